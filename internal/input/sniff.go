@@ -1,0 +1,101 @@
+package input
+
+import (
+	"bytes"
+	"errors"
+	"regexp"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+)
+
+// legacyMagic is the integer that the old torch.save pickles first.
+var legacyMagic = []byte("\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19")
+
+var (
+	oldPickleStart = regexp.MustCompile(`^(\([dl]p\d+\n|[}\]]q[\x00\x01])`)
+	jsonSnapshot   = regexp.MustCompile(`^\s*(\[\s*\[|\{(?s:.*?[\s,])??"(segments|device_traces|allocator_settings|external_annotations)"\s*:\s*[\[{]|\[\s*\{(?s:.*?[\s,])??"(total_size|active_size)"\s*:)`)
+)
+
+var lookAlikes = []struct {
+	start *regexp.Regexp
+	ForeignError
+}{
+	{regexp.MustCompile(`^version https://git-lfs`), ForeignError{"a Git LFS pointer", "fetch the real file with git lfs pull"}},
+	{regexp.MustCompile(`^\s*\[\s*\[\s*-?\d`), ForeignError{What: "a profiler's memory timeline, which has no addresses"}},
+	{regexp.MustCompile(`^\s*\{(?s:.*?)"(traceEvents|deviceProperties)"\s*:`), ForeignError{What: "a profiler's trace"}},
+	{regexp.MustCompile(`^(?s:.{1,4})\x00{4}\{"`), ForeignError{What: "a safetensors checkpoint"}},
+	{regexp.MustCompile(`^BZh\d1AY&SY`), ForeignError{"compressed with bzip2", "pipe it in: bzcat FILE | gpumem analyze -"}},
+}
+
+var errEmpty = errors.New("the file is empty; if a job was to write it, the job died first")
+
+// IsForeign reports whether err means a file that was never meant for gpumem, rather than a damaged one.
+func IsForeign(err error) bool {
+	var foreign *ForeignError
+	return errors.As(err, &foreign) || errors.Is(err, errEmpty)
+}
+
+func sniff(head []byte) (Format, error) {
+	const tarMagicOffset, legacyMagicWithin = 257, 32
+	switch {
+	case len(head) == 0:
+		return 0, errEmpty
+	case len(head) > 1 && head[0] == 0x80 && head[1] >= 2 && head[1] < 16:
+		if bytes.Contains(head[:min(len(head), legacyMagicWithin)], legacyMagic) {
+			return LegacyTorchSave, nil
+		}
+		return Pickle, nil
+	case oldPickleStart.Match(head):
+		return OldPickle, nil
+	case len(head) > tarMagicOffset && bytes.HasPrefix(head[tarMagicOffset:], []byte("ustar")):
+		return 0, &ForeignError{"a tar archive", "unpack it and give the folder"}
+	}
+	for _, lookAlike := range lookAlikes {
+		if lookAlike.start.Match(head) {
+			return 0, &lookAlike.ForeignError
+		}
+	}
+	switch {
+	case jsonSnapshot.Match(head):
+		return JSON, nil
+	case isBinary(head):
+		return 0, &ForeignError{What: "binary data of an unknown kind"}
+	}
+	return Text, nil
+}
+
+// isBinary allows what logs really hold: colours, backspaces, stray bytes, and the run of NULs that rotation leaves.
+func isBinary(head []byte) bool {
+	control := 0
+	for _, b := range head {
+		if b > 0 && b < 7 || b > '\r' && b < ' ' && b != 0x1b {
+			control++
+		}
+	}
+	return control > 2+len(head)/50
+}
+
+// wideEncoding recognises UTF-16 and UTF-32 by their byte order mark, and UTF-16 also by its zero bytes.
+func wideEncoding(head []byte) encoding.Encoding {
+	switch {
+	case bytes.HasPrefix(head, []byte{0xff, 0xfe, 0, 0}), bytes.HasPrefix(head, []byte{0, 0, 0xfe, 0xff}):
+		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
+	case bytes.HasPrefix(head, []byte{0xff, 0xfe}), bytes.HasPrefix(head, []byte{0xfe, 0xff}):
+		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
+	}
+	var zeros [2]int
+	for i, b := range head {
+		if b == 0 {
+			zeros[i%2]++
+		}
+	}
+	switch {
+	case zeros[1] > len(head)/4 && zeros[0] <= len(head)/100:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case zeros[0] > len(head)/4 && zeros[1] <= len(head)/100:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+	"golang.org/x/text/transform"
+)
+
+const (
+	// headSize is how much of a file its format is told from.
+	headSize     = 64 << 10
+	maxWrappings = 6
+)
+
+// viewerPayload finds the snapshot in a page exported by PyTorch's viewer.
+var viewerPayload = regexp.MustCompile(`(?s)^\s*<.*?local_files.*?"base64":\s*"`)
+
+func (c *Content) unwrap(source io.Reader, member string) error {
+	for range maxWrappings {
+		c.reader = bufio.NewReaderSize(source, headSize)
+		head, err := c.reader.Peek(headSize)
+		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+			return damaged(err)
+		}
+		var inner io.Reader
+		if bytes.HasPrefix(head, zipMagic) {
+			inner, err = c.openZip(source, member)
+			member = ""
+		} else if inner, err = c.peel(head); err != nil {
+			err = damaged(err)
+		}
+		if err != nil {
+			return err
+		}
+		if inner == nil {
+			if stored, ok := source.(*storedFile); ok && stored.size > c.limit {
+				return tooLarge(c.limit)
+			}
+			c.Format, err = sniff(head)
+			return err
+		}
+		source = inner
+	}
+	return fmt.Errorf("it is wrapped more than %d times over; unpack it first", maxWrappings-1)
+}
+
+// peel returns a reader of what one streamed wrapping holds, or nil when head shows none.
+func (c *Content) peel(head []byte) (io.Reader, error) {
+	switch {
+	case bytes.HasPrefix(head, []byte{0x1f, 0x8b}):
+		return gzip.NewReader(c.reader)
+	case bytes.HasPrefix(head, []byte("\xfd7zXZ\x00")):
+		return xz.NewReader(c.reader)
+	case bytes.HasPrefix(head, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+		decoder, err := zstd.NewReader(c.reader, zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return nil, err
+		}
+		c.cleanup = append(c.cleanup, decoder.Close)
+		return decoder, nil
+	case bytes.HasPrefix(head, []byte("\xef\xbb\xbf")):
+		_, err := c.reader.Discard(3)
+		return c.reader, err
+	}
+	if encoding := wideEncoding(head); encoding != nil {
+		return transform.NewReader(c.reader, encoding.NewDecoder()), nil
+	}
+	if match := viewerPayload.Find(head); match != nil {
+		_, err := c.reader.Discard(len(match))
+		return base64.NewDecoder(base64.StdEncoding, &untilQuote{source: c.reader}), err
+	}
+	return nil, nil
+}
+
+// untilQuote reads the rest of a quoted string that has no escapes.
+type untilQuote struct {
+	source io.Reader
+	ended  bool
+}
+
+func (u *untilQuote) Read(p []byte) (int, error) {
+	if u.ended {
+		return 0, io.EOF
+	}
+	n, err := u.source.Read(p)
+	if end := bytes.IndexByte(p[:n], '"'); end >= 0 {
+		u.ended = true
+		return end, nil
+	}
+	return n, err
+}

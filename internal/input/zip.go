@@ -1,0 +1,79 @@
+package input
+
+import (
+	"archive/zip"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+)
+
+var zipMagic = []byte("PK\x03\x04")
+
+// openZip opens the named member or, given none, the archive's only one.
+func (c *Content) openZip(source io.Reader, member string) (io.Reader, error) {
+	stored, ok := source.(*storedFile)
+	if !ok {
+		var err error
+		if stored, err = c.spool(); err != nil {
+			return nil, err
+		}
+	}
+	archive, err := zip.NewReader(stored, stored.size)
+	if err != nil {
+		return nil, damaged(err)
+	}
+	members := payloads(archive)
+	if member != "" {
+		members = slices.DeleteFunc(members, func(f *zip.File) bool { return f.Name != member })
+	}
+	if len(members) != 1 {
+		return nil, fmt.Errorf("the archive holds %d files where one is needed; unzip it first", len(members))
+	}
+	if members[0].UncompressedSize64 > uint64(c.limit) {
+		return nil, tooLarge(c.limit)
+	}
+	reader, err := members[0].Open()
+	if err != nil {
+		return nil, damaged(err)
+	}
+	c.cleanup = append(c.cleanup, func() { _ = reader.Close() })
+	return reader, nil
+}
+
+// spool copies a stream to a temporary file, since a zip's index is at its end.
+func (c *Content) spool() (*storedFile, error) {
+	file, err := os.CreateTemp("", "gpumem-*.zip")
+	if err != nil {
+		return nil, fmt.Errorf("a zip in a stream needs a temporary file: %w; set TMPDIR, or unzip it first", err)
+	}
+	c.cleanup = append(c.cleanup, func() {
+		_ = file.Close()
+		_ = os.Remove(file.Name())
+	})
+	size, err := io.Copy(file, io.LimitReader(c.reader, c.limit+1))
+	if err != nil {
+		return nil, damaged(err)
+	}
+	if size > c.limit {
+		return nil, tooLarge(c.limit)
+	}
+	return &storedFile{file: file, size: size}, nil
+}
+
+// payloads leaves out what archivers and torch.save add around the files that matter.
+func payloads(archive *zip.Reader) []*zip.File {
+	var files []*zip.File
+	for _, file := range archive.File {
+		base := path.Base(file.Name)
+		if base == "data.pkl" && slices.ContainsFunc(archive.File, func(f *zip.File) bool { return path.Base(f.Name) == "version" }) {
+			return []*zip.File{file}
+		}
+		if !file.FileInfo().IsDir() && !strings.HasPrefix(base, ".") && !strings.HasPrefix(file.Name, "__MACOSX/") {
+			files = append(files, file)
+		}
+	}
+	return files
+}

@@ -1,0 +1,207 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"gpumem/internal/snapshot/pickle"
+	"gpumem/internal/stack"
+)
+
+// folder turns frames, stacks, events and annotations into records as the decoder closes them.
+type folder struct {
+	*pickle.Builder
+	stacks      *stack.Table
+	events      Trace
+	annotations []deviceAnnotation
+	places      []Place
+	placeIDs    map[Place]uint16
+	lastPlace   uint16
+	listStacks  map[uint64]stack.ID
+	frameIDs    []stack.FrameID
+	// eventKeys has a bit for each key seen in any event.
+	eventKeys      uint32
+	unknownActions int
+	// problem is why an event could not be folded.
+	problem error
+}
+
+type deviceAnnotation struct {
+	Annotation
+	device uint64
+}
+
+func newFolder(limits pickle.Limits) *folder {
+	f := &folder{stacks: stack.NewTable(), places: []Place{{}}, placeIDs: map[Place]uint16{{}: 0}, listStacks: map[uint64]stack.ID{}}
+	f.Builder = pickle.NewBuilder(f, limits)
+	for _, text := range vocabulary {
+		f.Intern([]byte(text))
+	}
+	return f
+}
+
+// fields holds a dict's values by key; an absent one is Missing.
+type fields [keyCategory + 1]pickle.Value
+
+// FoldDict implements pickle.Folder.
+func (f *folder) FoldDict(pairs []pickle.Value) pickle.Value {
+	var found fields
+	var keys uint32
+	for i := 0; i+1 < len(pairs); i += 2 {
+		if key := pairs[i]; key.Kind == pickle.String && key.Bits < uint64(len(found)) {
+			found[key.Bits] = pairs[i+1]
+			keys |= 1 << key.Bits
+		}
+	}
+	switch {
+	case found[keyAction].Kind == pickle.String:
+		f.eventKeys |= keys
+		return f.foldEvent(&found)
+	case found[keyFilename].Kind != pickle.Missing && found[keyLine].Kind != pickle.Missing:
+		frame := stack.Frame{File: f.Text(found[keyFilename]), Function: f.Text(found[keyName])}
+		// Python's "no line" arrives as -1 or as its unsigned twin.
+		if line := found[keyLine]; line.Kind == pickle.Int && line.Bits < math.MaxInt32 {
+			frame.Line = int(line.Bits)
+		}
+		return pickle.Value{Kind: frameRecord, Bits: uint64(f.stacks.AddFrame(frame))}
+	case found[keyStage].Kind == pickle.String && found[keyTime].Kind == pickle.Int:
+		note := Annotation{Name: f.Text(found[keyName]), Time: int64(found[keyTime].Bits), End: f.Text(found[keyStage]) == "END"}
+		f.annotations = append(f.annotations, deviceAnnotation{note, found[keyDevice].Bits})
+		return pickle.Value{Kind: annotationRecord, Bits: uint64(len(f.annotations) - 1)}
+	}
+	return pickle.Value{}
+}
+
+func (f *folder) foldEvent(found *fields) pickle.Value {
+	event := Event{Time: int64(found[keyTime].Bits)}
+	switch action := word(found[keyAction].Bits); {
+	case action >= wordAlloc && action <= wordOOM:
+		event.Action = Alloc + Action(action-wordAlloc)
+		if f.problem = f.readOperands(found, &event); f.problem != nil {
+			return pickle.Value{}
+		}
+	case action != wordSnapshot && action != wordAnnotate:
+		f.unknownActions++
+	}
+	if f.events.Len() >= pickle.MaxIndex {
+		f.problem = fmt.Errorf("it is past the limit of %d events", pickle.MaxIndex)
+		return pickle.Value{}
+	}
+	f.events.Append(event)
+	return pickle.Value{Kind: eventRecord, Bits: uint64(f.events.Len() - 1)}
+}
+
+func (f *folder) readOperands(found *fields, event *Event) error {
+	address, size, largest := found[keyAddr], found[keySize], uint64(maxSize)
+	if event.Action == OOM {
+		address, largest = found[keyDeviceFree], 1<<61
+		if address.Bits > maxSize {
+			return errors.New("its device_free is not a size")
+		}
+	}
+	if address.Kind != pickle.Int || size.Kind != pickle.Int || size.Bits > largest || address.Bits+size.Bits < address.Bits {
+		return errors.New("it lacks a valid address or size")
+	}
+	event.Address, event.Size, event.Stack = address.Bits, int64(size.Bits), f.stackOf(found[keyFrames])
+
+	place := Place{Stream: found[keyStream].Bits}
+	if found[keyPoolID].Kind != pickle.Missing {
+		place.Pool = f.poolOf(found[keyPoolID])
+	}
+	if place != f.places[f.lastPlace] {
+		id, ok := f.placeIDs[place]
+		if !ok {
+			if len(f.places) > math.MaxUint16 {
+				return fmt.Errorf("it is past the limit of %d streams and pools", math.MaxUint16+1)
+			}
+			id = uint16(len(f.places))
+			f.places, f.placeIDs[place] = append(f.places, place), id
+		}
+		f.lastPlace = id
+	}
+	event.Place = f.lastPlace
+	return nil
+}
+
+// FoldList implements pickle.Folder.
+func (f *folder) FoldList(items []pickle.Value) pickle.Value {
+	if items[0].Kind != frameRecord {
+		return pickle.Value{}
+	}
+	if cap(f.frameIDs) < len(items) {
+		f.frameIDs = make([]stack.FrameID, 2*len(items))
+	}
+	ids := f.frameIDs[:len(items)]
+	for i, item := range items {
+		if item.Kind != frameRecord {
+			return pickle.Value{}
+		}
+		ids[i] = stack.FrameID(item.Bits)
+	}
+	return pickle.Value{Kind: stackRecord, Bits: uint64(f.stacks.Add(ids))}
+}
+
+// folded returns v as a record, if it is a dict that was written piecemeal and so could not be folded as it closed.
+func (f *folder) folded(v pickle.Value) pickle.Value {
+	const mostKeys = 100 // bounds the work that one shared dict can cause
+	if pairs, ok := f.Pairs(v); ok && len(pairs) <= 2*mostKeys {
+		return f.FoldDict(pairs)
+	}
+	return v
+}
+
+// stackOf returns the empty stack for anything that is not a list of frames.
+func (f *folder) stackOf(v pickle.Value) stack.ID {
+	if v.Kind != stackRecord {
+		v = f.Resolve(v)
+	}
+	switch v.Kind {
+	case stackRecord:
+		return stack.ID(v.Bits)
+	case pickle.List:
+		return f.stackOfList(v)
+	}
+	return 0
+}
+
+func (f *folder) stackOfList(list pickle.Value) stack.ID {
+	id, ok := f.listStacks[list.Bits]
+	if !ok {
+		var frames []stack.FrameID
+		for item := range f.Items(list) {
+			if item.Kind == pickle.Dict {
+				item = f.foldedFrame(item)
+			}
+			if item.Kind == frameRecord {
+				frames = append(frames, stack.FrameID(item.Bits))
+			}
+		}
+		id = f.stacks.Add(frames)
+		f.listStacks[list.Bits] = id
+	}
+	return id
+}
+
+// foldedFrame folds only frames, so that an event among its own frames cannot recurse.
+func (f *folder) foldedFrame(dict pickle.Value) pickle.Value {
+	pairs, _ := f.Pairs(dict)
+	for i := 0; i < min(len(pairs), 200); i += 2 {
+		if pairs[i].Kind == pickle.String && word(pairs[i].Bits) == keyAction {
+			return pickle.Value{}
+		}
+	}
+	return f.folded(dict)
+}
+
+func (f *folder) poolOf(v pickle.Value) Pool {
+	var pool Pool
+	i := 0
+	for item := range f.Items(v) {
+		pool[i] = item.Bits
+		if i++; i == len(pool) {
+			break
+		}
+	}
+	return pool
+}

@@ -1,0 +1,51 @@
+package pickle
+
+// A memo entry is a kind above an index. The memo has several entries for each event, so its size matters.
+const (
+	indexBits = 28
+	// MaxIndex bounds the strings, containers and records of each kind in one file.
+	MaxIndex = 1<<indexBits - 1
+
+	memoChunkBits = 14
+	memoChunkMask = 1<<memoChunkBits - 1
+)
+
+type memo struct {
+	chunks []*[1 << memoChunkBits]uint32
+	length uint32
+	boxes  []Value
+}
+
+func (m *memo) remember(slot uint32, v Value) {
+	for int(slot>>memoChunkBits) >= len(m.chunks) {
+		m.chunks = append(m.chunks, new([1 << memoChunkBits]uint32))
+	}
+	if v.Bits > MaxIndex {
+		m.boxes = append(m.boxes, v)
+		v = Value{Kind: boxed, Bits: uint64(len(m.boxes) - 1)}
+	}
+	m.chunks[slot>>memoChunkBits][slot&memoChunkMask] = uint32(v.Kind)<<indexBits | uint32(v.Bits)
+	m.length = max(m.length, slot+1)
+}
+
+// recall returns a Missing value for a slot that was never written.
+func (m *memo) recall(slot uint32) Value {
+	if slot >= m.length {
+		return Value{}
+	}
+	v := unpack(m.chunks[slot>>memoChunkBits][slot&memoChunkMask])
+	switch v.Kind {
+	case boxed:
+		return m.boxes[v.Bits]
+	case emptyList, emptyDict:
+		v.aux = slot + 1
+	}
+	return v
+}
+
+func unpack(entry uint32) Value {
+	return Value{Kind: Kind(entry >> indexBits), Bits: uint64(entry & MaxIndex)}
+}
+
+// selfContained reports whether unpack alone gives a value of this kind.
+func (k Kind) selfContained() bool { return k >= Record || k == String }

@@ -1,0 +1,195 @@
+package snapshot
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"gpumem/internal/input"
+	"gpumem/internal/snapshot/pickle"
+)
+
+// schema reads a decoded file, whichever decoder made it.
+type schema struct {
+	*folder
+	devices map[int]*Device
+	version Version
+	// budget is how many more values may be visited. Shared objects can be visited far more often than they are stored.
+	budget int64
+}
+
+var errNotSnapshot = &input.ForeignError{What: "data with no segments, such as a checkpoint"}
+
+func (s *schema) spend(values int) error {
+	if s.budget -= int64(values); s.budget < 0 {
+		return &pickle.LimitError{Problem: "its shared objects expand to far more than its size", Flag: "--max-expansion"}
+	}
+	return nil
+}
+
+// dict returns nil for a value that is not a dict.
+func (s *schema) dict(v pickle.Value) (map[string]pickle.Value, error) {
+	pairs, ok := s.Pairs(v)
+	if !ok {
+		return nil, nil
+	}
+	if err := s.spend(len(pairs) + 1); err != nil {
+		return nil, err
+	}
+	dict := make(map[string]pickle.Value, len(pairs)/2)
+	for i := 0; i < len(pairs); i += 2 {
+		key := s.Text(pairs[i])
+		dict[key] = pairs[i+1]
+		s.version = max(s.version, versionSigns[key])
+	}
+	return dict, nil
+}
+
+func (s *schema) device(index int) *Device {
+	if s.devices[index] == nil {
+		s.devices[index] = &Device{Index: index}
+	}
+	return s.devices[index]
+}
+
+func (s *schema) read(root pickle.Value) (*Snapshot, error) {
+	top, err := s.dict(root)
+	if err != nil {
+		return nil, err
+	}
+	if s.IsList(root) {
+		top = map[string]pickle.Value{"segments": root}
+		for first := range s.Items(root) {
+			if segment, _ := s.dict(first); segment["total_size"].Kind == pickle.Missing {
+				return nil, errNotSnapshot
+			}
+			break
+		}
+	}
+	if top["segments"].Kind == pickle.Missing {
+		return nil, errNotSnapshot
+	}
+	if err := s.readSegments(top["segments"]); err != nil {
+		return nil, err
+	}
+	if err := s.readTraces(top["device_traces"]); err != nil {
+		return nil, err
+	}
+	if s.eventKeys&(1<<keyCategory) != 0 {
+		return nil, &input.ForeignError{What: "a profiler's imitation of a snapshot, with made-up addresses"}
+	}
+	s.readAnnotations(top["external_annotations"])
+	settings, err := s.readSettings(top["allocator_settings"])
+	if err != nil {
+		return nil, err
+	}
+	for key, version := range eventVersionSigns {
+		if s.eventKeys&(1<<key) != 0 {
+			s.version = max(s.version, version)
+		}
+	}
+	devices := slices.SortedFunc(maps.Values(s.devices), func(a, b *Device) int { return cmp.Compare(a.Index, b.Index) })
+	return &Snapshot{
+		Devices: devices, Stacks: s.stacks, Settings: settings, Version: max(s.version, oldestVersion),
+		Places: s.places, UnknownActions: s.unknownActions,
+	}, nil
+}
+
+func (s *schema) readTraces(traces pickle.Value) error {
+	if traces.Kind == pickle.Missing || traces.Kind == pickle.None {
+		return nil
+	}
+	if !s.IsList(traces) {
+		return errors.New("device_traces is not a list")
+	}
+	index := 0
+	for list := range s.Items(traces) {
+		trace, err := s.readTrace(list)
+		if err != nil {
+			return fmt.Errorf("trace of device %d: %w", index, err)
+		}
+		if trace.Len() > 0 {
+			if index > maxDevice {
+				return fmt.Errorf("it has traces of more than %d devices", maxDevice)
+			}
+			s.device(index).Trace = trace
+		}
+		index++
+	}
+	return nil
+}
+
+func (s *schema) readTrace(list pickle.Value) (Trace, error) {
+	if !s.IsList(list) {
+		return Trace{}, errors.New("it is not a list")
+	}
+	type run struct{ first, count int }
+	var runs []run
+	total := 0
+	for item, count := range s.Runs(list) {
+		s.problem = errors.New("it is not a dict with an action")
+		if item = s.folded(item); item.Kind != eventRecord {
+			return Trace{}, fmt.Errorf("entry %d: %w", total, s.problem)
+		}
+		// An event costs as much to analyse as its smallest encoding costs to read.
+		const eventWeight = 16
+		if err := s.spend(count * eventWeight); err != nil {
+			return Trace{}, err
+		}
+		runs, total = append(runs, run{int(item.Bits), count}), total+count
+	}
+	if len(runs) == 1 {
+		return s.events.slice(runs[0].first, total), nil
+	}
+	var trace Trace
+	for _, r := range runs {
+		for i := range r.count {
+			trace.Append(*s.events.At(r.first + i))
+		}
+	}
+	return trace, nil
+}
+
+func (s *schema) readAnnotations(list pickle.Value) {
+	for item := range s.Items(list) {
+		if item = s.folded(item); item.Kind != annotationRecord {
+			continue
+		}
+		note := s.annotations[item.Bits]
+		if device := s.devices[int(min(note.device, maxDevice+1))]; device != nil {
+			device.Annotations = append(device.Annotations, note.Annotation)
+		}
+	}
+}
+
+func (s *schema) readSettings(v pickle.Value) (*Settings, error) {
+	dict, err := s.dict(v)
+	if dict == nil {
+		return nil, err
+	}
+	settings := &Settings{
+		Conf:           cmp.Or(s.Text(dict["PYTORCH_CUDA_ALLOC_CONF"]), s.Text(dict["PYTORCH_HIP_ALLOC_CONF"]), s.Text(dict["PYTORCH_ALLOC_CONF"])),
+		Expandable:     dict["expandable_segments"].Kind == pickle.Bool && dict["expandable_segments"].Bits == 1,
+		OnlyExpandable: dict["max_split_size"].Kind == pickle.Missing,
+	}
+	settings.MaxSplit, _ = sizeOf(dict["max_split_size"])
+	if threshold := dict["garbage_collection_threshold"]; threshold.Kind == pickle.Float && threshold.Float() > 0 && threshold.Float() < 1 {
+		settings.GCThreshold = threshold.Float()
+	}
+	divisions, err := s.dict(dict["roundup_power2_divisions"])
+	for slot := range settings.Divisions {
+		if d, _ := sizeOf(divisions[fmt.Sprint(1<<slot)]); d&(d-1) == 0 {
+			settings.Divisions[slot] = int(d)
+		}
+	}
+	return settings, err
+}
+
+func sizeOf(v pickle.Value) (size int64, ok bool) {
+	if v.Kind != pickle.Int || v.Bits > maxSize {
+		return 0, false
+	}
+	return int64(v.Bits), true
+}

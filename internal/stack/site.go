@@ -1,0 +1,58 @@
+package stack
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"gpumem/internal/printable"
+)
+
+// Site is the line to show for an allocation. The zero Site is an unknown one.
+type Site struct {
+	Frame
+	// Library is the innermost frame of a library other than PyTorch that Frame called into.
+	Library Frame `json:"library,omitzero"`
+	// Inferred marks a backward() line given to an allocation that had no Python frame of its own.
+	Inferred bool `json:"inferred,omitempty"`
+}
+
+// Known reports whether the site names a line.
+func (s Site) Known() bool { return s.Frame != Frame{} }
+
+// OrNil returns nil for an unknown site, which JSON shows as null.
+func (s Site) OrNil() *Site {
+	if !s.Known() {
+		return nil
+	}
+	return &s
+}
+
+// String is short enough for a sentence: "train.py:62 loss_of".
+func (s Site) String() string {
+	switch {
+	case !s.Known():
+		return "an unrecorded line"
+	case s.Inferred:
+		return s.Frame.String() + " (backward, inferred)"
+	case s.Library != Frame{}:
+		return fmt.Sprintf("%s (via %s)", s.Frame, s.Library)
+	}
+	return s.Frame.String()
+}
+
+// Compare orders sites, so that ties in a ranking fall the same way every time.
+func (s Site) Compare(other Site) int {
+	return cmp.Or(s.compare(other.Frame), s.Library.compare(other.Library), cmp.Compare(s.String(), other.String()))
+}
+
+func (f Frame) compare(other Frame) int {
+	return cmp.Or(cmp.Compare(f.File, other.File), cmp.Compare(f.Line, other.Line), cmp.Compare(f.Function, other.Function))
+}
+
+// String gives the file's base name, the line and the function, safe to print.
+func (f Frame) String() string {
+	const longestName = 60
+	base := f.File[strings.LastIndexAny(f.File, `/\`)+1:]
+	return printable.Line(fmt.Sprintf("%s:%d %s", printable.Clip(base, longestName), f.Line, printable.Clip(f.Function, longestName)))
+}
