@@ -1,0 +1,121 @@
+// Package diagnose turns plain evidence into a verdict and findings. Snapshots, logs, live jobs and probes all use it.
+package diagnose
+
+import "gpumem/internal/units"
+
+// Verdict is why a job ran out of memory, or would.
+type Verdict string
+
+// The verdicts.
+const (
+	Fragmentation Verdict = "fragmentation"
+	Leak          Verdict = "leak"
+	Shortfall     Verdict = "shortfall"
+	Limit         Verdict = "limit"
+	External      Verdict = "external"
+	Healthy       Verdict = "healthy"
+	Inconclusive  Verdict = "inconclusive"
+)
+
+// Verdicts lists them all.
+var Verdicts = []Verdict{Fragmentation, Leak, Shortfall, Limit, External, Healthy, Inconclusive}
+
+// Confidence is how far the evidence rules out the other verdicts.
+type Confidence string
+
+// The degrees of confidence.
+const (
+	High   Confidence = "high"
+	Medium Confidence = "medium"
+	Low    Confidence = "low"
+)
+
+// Diagnosis is a verdict with its reason.
+type Diagnosis struct {
+	Verdict    Verdict    `json:"verdict"`
+	Confidence Confidence `json:"confidence"`
+	Summary    string     `json:"summary"`
+}
+
+// Doubt lowers the confidence to at most limit, and adds the reason, if there is one, to the summary.
+func (d *Diagnosis) Doubt(limit Confidence, reason string) {
+	if d.Confidence == High || limit == Low {
+		d.Confidence = limit
+	}
+	if reason != "" {
+		d.Summary += " " + reason
+	}
+}
+
+// Evidence is all that a verdict rests on.
+type Evidence struct {
+	Card units.Card
+	// Failure is the fatal request, if there was one.
+	Failure *Failure
+	// History is nil when there is nothing but one moment to go by.
+	History *History
+}
+
+// Failure is the state when a request failed.
+type Failure struct {
+	Requested int64
+	// Segment is what the driver was asked for on the request's behalf.
+	Segment             int64
+	Allocated, Reserved int64
+	DeviceFree          int64
+	// Cap is a limit on reserved memory that the evidence names; 0 is none.
+	Cap int64
+	// LargestFree is the largest cached block that the request was allowed to use. It is known only with a History.
+	LargestFree int64
+	// Unreachable is cached memory of other streams and private pools, and pending frees.
+	Unreachable int64
+}
+
+// Cached is the memory that was reserved but unused.
+func (f *Failure) Cached() int64 { return f.Reserved - f.Allocated }
+
+// Room is the most that the allocator could have reserved, a cap aside.
+func (f *Failure) Room() int64 { return f.Reserved + f.DeviceFree }
+
+// driverSlack is how much more than a segment the driver may need free before it hands one out.
+const driverSlack = 64 * units.MiB
+
+// Capped reports whether something other than the card refused the request.
+func (f *Failure) Capped() bool {
+	return f.DeviceFree > f.Segment+driverSlack || f.Cap > 0 && f.Reserved+f.Segment > f.Cap && f.DeviceFree >= f.Segment
+}
+
+// Outside is the part of the card that lay beyond this process's reach, or -1 when the capacity is unknown.
+func (f *Failure) Outside(card units.Card) int64 {
+	if card.Capacity == 0 {
+		return -1
+	}
+	return max(card.Room()-f.Room(), 0)
+}
+
+// History is what a job did over time.
+type History struct {
+	PeakAllocated, PeakReserved int64
+	Steps                       int
+	// Guessed says that the steps were inferred, rather than marked by an optimizer.
+	Guessed bool
+	// Partial says that the job is older than its history, so a leak may have taken more than was seen.
+	Partial bool
+	// LateGrowth is how much reserved rose after the first steps.
+	LateGrowth int64
+	// HeldApart is memory that was cached at the peak for other streams or private pools.
+	HeldApart int64
+	// Leaks are in falling order of rate.
+	Leaks []Growth
+}
+
+// Judge reaches a verdict.
+func Judge(e Evidence) Diagnosis {
+	switch {
+	case e.Failure != nil:
+		return judgeFailure(e)
+	case e.History != nil:
+		return judgeHistory(e.History, e.Card)
+	}
+	return Diagnosis{Inconclusive, Low, "There is only one moment to go by, and one moment cannot tell a leak or fragmentation from a healthy cache."}
+}

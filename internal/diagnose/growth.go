@@ -1,0 +1,100 @@
+package diagnose
+
+import (
+	"slices"
+
+	"gpumem/internal/stack"
+	"gpumem/internal/units"
+)
+
+// MaterialRate is the growth for each step from which a leak is a verdict, not just a finding.
+const MaterialRate = units.MiB
+
+// Change is how much a series of floors moved at one step. The first floor is a change from nothing.
+type Change struct {
+	Step  int
+	Bytes int64
+}
+
+// Growth is a series of floors that keeps rising.
+type Growth struct {
+	Site stack.Site
+	// Held is the last floor, and Gained how much of it came after the first.
+	Held, Gained int64
+	PerStep      int64
+	Steps        int
+}
+
+// Grows applies the leak rule to a series given by its changes, in order of step. The series must rise at least four
+// times, never fall over its last half, still be rising at the end, and end above every earlier value.
+// That spares warm-up, optimizer state, bounded buffers and saw-teeth.
+func Grows(changes []Change, steps int) (Growth, bool) {
+	const leastRises = 4
+	var rises []int
+	var level, first, halfway, highest int64
+	half := (steps - 1) / 2
+	for _, change := range changes {
+		if change.Bytes == 0 {
+			continue
+		}
+		highest = max(highest, level)
+		level += change.Bytes
+		switch {
+		case change.Step == 0:
+			first = level
+		case change.Bytes > 0:
+			rises = append(rises, change.Step)
+		case change.Step > half:
+			return Growth{}, false
+		}
+		if change.Step <= half {
+			halfway = level
+		}
+	}
+	if len(rises) < leastRises || level <= highest || level == halfway {
+		return Growth{}, false
+	}
+	lastRise := rises[len(rises)-1]
+	usualGap := (lastRise - rises[0] + len(rises) - 2) / (len(rises) - 1)
+	if steps-1-lastRise > usualGap {
+		return Growth{}, false
+	}
+	from := max(half, rises[0]-1)
+	return Growth{Held: level, Gained: level - first, PerStep: (level - halfway) / int64(steps-1-from), Steps: steps}, true
+}
+
+// SeriesGrows is Grows for a series of floors in which each point stands for stepsPerPoint steps.
+func SeriesGrows(floors []int64, stepsPerPoint int) (Growth, bool) {
+	changes := make([]Change, len(floors))
+	var previous int64
+	for i, floor := range floors {
+		changes[i], previous = Change{i, floor - previous}, floor
+	}
+	growth, ok := Grows(changes, len(floors))
+	stepsPerPoint = max(stepsPerPoint, 1)
+	// A whole job's floor also holds its model, which did not leak.
+	growth.Held = growth.Gained
+	growth.PerStep, growth.Steps = growth.PerStep/int64(stepsPerPoint), growth.Steps*stepsPerPoint
+	return growth, ok
+}
+
+// FloorBearsOut reports whether the total floor rose with a site's growth. If not, the site only took over from another.
+// It compares the lowest floors of the first and last quarters, since tensors of varying size make single ones noisy.
+func FloorBearsOut(totals []int64, growth Growth) bool {
+	quarter := max(len(totals)/4, 1)
+	return slices.Min(totals[len(totals)-quarter:])-slices.Min(totals[:quarter]) > growth.Gained/4
+}
+
+// Leaked adds up a history's leaks. It is material from MaterialRate on.
+func (h *History) Leaked() (total Growth, material bool) {
+	if h == nil || len(h.Leaks) == 0 {
+		return Growth{}, false
+	}
+	total = Growth{Site: h.Leaks[0].Site, Steps: h.Leaks[0].Steps}
+	for _, leak := range h.Leaks {
+		total.PerStep += leak.PerStep
+		total.Gained += leak.Gained
+		total.Held += leak.Held
+	}
+	return total, total.PerStep >= MaterialRate
+}

@@ -1,0 +1,88 @@
+package diagnose
+
+import (
+	"fmt"
+
+	"gpumem/internal/units"
+)
+
+const (
+	// leastSteps is the fewest in which the leak rule can see four rises; sureSteps is where it earns confidence.
+	leastSteps = 5
+	sureSteps  = 10
+	// PatternShare is the unused share of reserved memory above which the pattern of requests is the problem,
+	// and NormalShare the one under which nothing is.
+	PatternShare = 0.30
+	NormalShare  = 0.10
+	// nearlyFull is the share of the room from which a job that has not failed counts as short of memory.
+	nearlyFull = 0.95
+)
+
+func judgeHistory(h *History, card units.Card) Diagnosis {
+	if leak, material := h.Leaked(); material {
+		d := leakDiagnosis(h, leak)
+		d.Summary += " Nothing was seen to free it, though a cache or uncollected garbage could still drop later."
+		return d
+	}
+	if room := card.Room(); room > 0 && units.Share(h.PeakAllocated, room) >= nearlyFull {
+		return Diagnosis{Shortfall, Medium, fmt.Sprintf("No request failed, but tensors peak at %s, which is %s of the %s that this card leaves them.",
+			units.Bytes(h.PeakAllocated), units.Percent(h.PeakAllocated, room), units.Bytes(room))}
+	}
+	spare := h.PeakReserved - h.PeakAllocated
+	wasteful := spare > units.GiB && units.Share(spare, h.PeakReserved) > PatternShare
+	waste := fmt.Sprintf("PyTorch took %s from the card for tensors that never needed more than %s.", units.Bytes(h.PeakReserved), units.Bytes(h.PeakAllocated))
+	switch {
+	case wasteful && h.HeldApart > spare/2:
+		return Diagnosis{Fragmentation, High, "No request failed yet, but " + waste + " Separate streams or pools each keep a cache that the others cannot use."}
+	case wasteful && h.Steps == 0:
+		return Diagnosis{Fragmentation, Low, "No request failed yet, but " + waste + " With no steps to compare, this may be a one-off."}
+	case wasteful && h.LateGrowth > h.PeakReserved/50:
+		return Diagnosis{Fragmentation, High, "No request failed yet, but " + waste + " It kept taking more, because freed pieces did not fit later requests."}
+	}
+	return healthy(h, wasteful)
+}
+
+func healthy(h *History, wasteful bool) Diagnosis {
+	d := Diagnosis{Healthy, High, fmt.Sprintf("Tensors peak at %s, in %s taken from the card.", units.Bytes(h.PeakAllocated), units.Bytes(h.PeakReserved))}
+	if wasteful {
+		d.Doubt(Medium, "That leaves much unused, but it stopped growing.")
+	}
+	switch {
+	case h.Steps == 0:
+		d.Doubt(Low, "No repeating steps were found, so a leak is not excluded.")
+	case h.Steps < leastSteps:
+		d.Doubt(Low, fmt.Sprintf("With only %s, a leak is not excluded.", units.Count(h.Steps, "whole step")))
+	default:
+		what := "Nothing"
+		if len(h.Leaks) > 0 {
+			what = "Only a little"
+		}
+		d.Summary += fmt.Sprintf(" %s builds up over %d steps.", what, h.Steps)
+		if h.Steps < sureSteps {
+			d.Doubt(Medium, "")
+		}
+	}
+	return d
+}
+
+func leakDiagnosis(h *History, leak Growth) Diagnosis {
+	d := Diagnosis{Leak, High, fmt.Sprintf("Every step leaves %s more behind%s, over %d steps.", units.Bytes(leak.PerStep), at(leak), leak.Steps)}
+	if len(h.Leaks) > 1 && h.Leaks[0].PerStep < leak.PerStep*9/10 {
+		d.Summary = fmt.Sprintf("Every step leaves %s more behind, over %d steps. It comes from %d lines, most of all %s.",
+			units.Bytes(leak.PerStep), leak.Steps, len(h.Leaks), leak.Site)
+	}
+	switch {
+	case leak.Steps < sureSteps:
+		d.Doubt(Low, "That is too few steps to be sure.")
+	case h.Guessed:
+		d.Doubt(Medium, "")
+	}
+	return d
+}
+
+func at(leak Growth) string {
+	if !leak.Site.Known() {
+		return ""
+	}
+	return " at " + leak.Site.String()
+}

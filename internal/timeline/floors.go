@@ -1,0 +1,90 @@
+package timeline
+
+import (
+	"cmp"
+	"slices"
+
+	"gpumem/internal/diagnose"
+	"gpumem/internal/stack"
+)
+
+// Floors is what stays allocated at the lowest point of each step.
+type Floors struct {
+	// Moments and Totals have an item for each step.
+	Moments []int32
+	Totals  []int64
+	// Volumes are the bytes requested during each step.
+	Volumes []int64
+	Sites   map[SiteID]*SiteFloor
+}
+
+// SiteFloor is one site's part of the floors.
+type SiteFloor struct {
+	Changes []diagnose.Change
+	// Blocks counts the site's blocks at the last floor.
+	Blocks int
+	Traits stack.Trait
+}
+
+// Floors measures a loop of this timeline.
+func (t *Timeline) Floors(loop Loop) Floors {
+	steps := loop.Count()
+	f := Floors{make([]int32, steps), make([]int64, steps), make([]int64, steps), map[SiteID]*SiteFloor{}}
+	if steps == 0 {
+		return f
+	}
+	step, previous := -1, int64(0)
+	t.Walk(func(moment int, allocated, _ int64) {
+		entered := step < steps && moment > int(loop.Bounds[step+1])
+		if entered {
+			step++
+		}
+		if step >= 0 && step < steps {
+			if entered || allocated < f.Totals[step] {
+				f.Moments[step], f.Totals[step] = int32(moment), allocated
+			}
+			f.Volumes[step] += max(allocated-previous, 0)
+		}
+		previous = allocated
+	})
+
+	first := 0
+	for i := range t.Blocks {
+		block := &t.Blocks[i]
+		for first < steps && f.Moments[first] < block.Born {
+			first++
+		}
+		if first == steps || block.Released <= f.Moments[first] {
+			continue
+		}
+		site := f.Sites[block.Site]
+		if site == nil {
+			site = &SiteFloor{}
+			f.Sites[block.Site] = site
+		}
+		site.Changes = append(site.Changes, diagnose.Change{Step: first, Bytes: block.Size})
+		site.Traits |= t.Snapshot.Stacks.Info(block.Stack).Traits
+		if gone, _ := slices.BinarySearch(f.Moments, block.Released); gone < steps {
+			site.Changes = append(site.Changes, diagnose.Change{Step: gone, Bytes: -block.Size})
+		} else {
+			site.Blocks++
+		}
+	}
+	for _, site := range f.Sites {
+		site.Changes = netByStep(site.Changes)
+	}
+	return f
+}
+
+func netByStep(changes []diagnose.Change) []diagnose.Change {
+	slices.SortFunc(changes, func(a, b diagnose.Change) int { return cmp.Compare(a.Step, b.Step) })
+	net := changes[:0]
+	for _, change := range changes {
+		if n := len(net); n > 0 && net[n-1].Step == change.Step {
+			net[n-1].Bytes += change.Bytes
+		} else {
+			net = append(net, change)
+		}
+	}
+	return net
+}

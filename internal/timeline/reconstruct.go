@@ -1,0 +1,216 @@
+package timeline
+
+import (
+	"slices"
+
+	"gpumem/internal/snapshot"
+)
+
+// reconstruction finds the state at Start, then plays the trace forward at its recorded addresses.
+type reconstruction struct {
+	*Timeline
+	// final is the state that the trace leads to; it is unknown, and nil, when the newest events were lost.
+	final         []snapshot.Segment
+	index         addressIndex
+	segmentEvents []int
+	counts        [snapshot.OOM + 1]int
+	spans         *spanMap
+	// occupied holds the addresses of live and pending blocks, and blockAt those blocks, by rank.
+	occupied rankSet
+	blockAt  []int32
+}
+
+func reconstruct(t *Timeline) {
+	r := reconstruction{Timeline: t, index: addressIndex{ranks: map[uint64]int32{}}}
+	if !t.lostNewestEvents() {
+		r.final = t.Device.Segments
+	}
+	r.rankAddresses()
+	r.spans = newSpanMap(&r.index)
+	r.occupied, r.blockAt = newRankSet(len(r.index.addresses)), make([]int32, len(r.index.addresses))
+
+	var grown map[int]Span
+	if !t.lostNewestEvents() {
+		var initial []Span
+		initial, grown = r.rewindSpans()
+		for _, span := range initial {
+			r.spans.insert(span, Start)
+		}
+	}
+	r.placeOlderBlocks()
+	r.play(grown)
+	if !t.lostNewestEvents() {
+		r.compareWithFinal()
+	}
+	t.Spans = r.spans.spans
+}
+
+// rankAddresses leaves each event's address rank in subjects, until play replaces it.
+func (r *reconstruction) rankAddresses() {
+	r.subjects = make([]int32, r.Len())
+	lastAddress, lastID := uint64(0), r.index.note(0)
+	for i := range r.subjects {
+		event := r.Event(i)
+		r.counts[event.Action]++
+		if event.Address != lastAddress {
+			lastAddress, lastID = event.Address, r.index.note(event.Address)
+		}
+		r.subjects[i] = lastID
+		if event.Action.Grows() || event.Action.Shrinks() {
+			r.index.note(event.Address + uint64(event.Size))
+			r.segmentEvents = append(r.segmentEvents, i)
+		}
+	}
+	pending := 0
+	for _, segment := range r.final {
+		r.index.note(segment.Address)
+		r.index.note(segment.Address + uint64(segment.Size))
+		for _, block := range segment.Blocks {
+			r.index.note(block.Address)
+			if block.Pending {
+				pending++
+			}
+		}
+	}
+	ranks := r.index.seal()
+	for i, id := range r.subjects {
+		r.subjects[i] = ranks[id]
+	}
+	r.NoCompletions = r.counts[snapshot.FreeCompleted] == 0 && r.counts[snapshot.FreeRequested] > pending+1
+}
+
+// placeOlderBlocks finds the blocks that predate the trace: those that it frees first, and those that it never touches.
+func (r *reconstruction) placeOlderBlocks() {
+	seen := make([]bool, len(r.index.addresses))
+	for i, rank := range r.subjects {
+		event := r.Event(i)
+		if event.Action < snapshot.Alloc || event.Action > snapshot.FreeCompleted || seen[rank] {
+			continue
+		}
+		seen[rank] = true
+		if event.Action != snapshot.Alloc {
+			wasPending := event.Action == snapshot.FreeCompleted && r.counts[snapshot.FreeRequested] > 0
+			r.placeOlder(rank, Block{Requested: event.Size}, wasPending)
+		}
+	}
+	for _, segment := range r.final {
+		for _, block := range segment.Blocks {
+			if rank := r.index.ranks[block.Address]; !seen[rank] {
+				r.placeOlder(rank, Block{Requested: block.Requested, Size: block.Size, Stack: block.Stack}, block.Pending)
+			}
+		}
+	}
+	r.OlderBlocks = len(r.Blocks)
+	for i := range r.Blocks {
+		r.fit(&r.Blocks[i], r.index.ranks[r.Blocks[i].Address])
+	}
+	r.Blocks = slices.Grow(r.Blocks, r.counts[snapshot.Alloc])
+}
+
+func (r *reconstruction) placeOlder(rank int32, block Block, pending bool) {
+	block.Born, block.Released = Start, Never
+	if pending {
+		block.Released = Start
+	}
+	r.place(rank, block)
+}
+
+func (r *reconstruction) place(rank int32, block Block) int32 {
+	block.Address, block.Freed = r.index.addresses[rank], Never
+	r.Blocks = append(r.Blocks, block)
+	r.occupied.add(rank)
+	r.blockAt[rank] = int32(len(r.Blocks) - 1)
+	return r.blockAt[rank]
+}
+
+// fit finds a block's span and, unless it is known, its real size, which depends on the free space that it was cut from.
+func (r *reconstruction) fit(block *Block, rank int32) {
+	rounded := r.Settings.Round(block.Requested)
+	sizeKnown := block.Size != 0
+	if !sizeKnown {
+		block.Size = rounded
+	}
+	if block.Span = r.spans.holding(rank); block.Span < 0 {
+		r.Conflicts.add(block.Size)
+		return
+	}
+	span := &r.spans.spans[block.Span]
+	end := span.end()
+	if span.Expandable {
+		end = block.Address + uint64(block.Size)
+	}
+	if next := r.occupied.after(rank); next >= 0 {
+		end = min(end, r.index.addresses[next])
+	}
+	switch free := int64(end - block.Address); {
+	case free < block.Requested:
+		r.Conflicts.add(block.Size)
+	case !sizeKnown:
+		block.Size = r.Settings.BlockSize(rounded, free)
+	}
+}
+
+func (r *reconstruction) play(grown map[int]Span) {
+	for i, rank := range r.subjects {
+		event, subject := r.Event(i), int32(-1)
+		switch {
+		case event.Action == snapshot.Other || event.Action == snapshot.OOM:
+			r.subjects[i] = -1
+			continue
+		case event.Action == snapshot.Alloc:
+			if !r.occupied.has(rank) {
+				subject = r.place(rank, Block{Requested: event.Size, Born: int32(i), Released: Never, Stack: event.Stack})
+				r.fit(&r.Blocks[subject], rank)
+			}
+		case event.Action.Grows():
+			span, known := grown[i]
+			if !known {
+				span = r.spanOf(event)
+			}
+			subject = r.spans.insert(span, i)
+		case event.Action.Shrinks():
+			subject = r.spans.remove(event.Address, event.Size, i)
+		case r.occupied.has(rank):
+			subject = r.blockAt[rank]
+			block := &r.Blocks[subject]
+			block.Released = min(block.Released, int32(i))
+			if event.Action == snapshot.FreeCompleted || r.NoCompletions {
+				block.Freed = int32(i)
+				r.occupied.remove(rank)
+			}
+		}
+		if r.subjects[i] = subject; subject < 0 {
+			r.Conflicts.add(event.Size)
+		}
+	}
+}
+
+// compareWithFinal checks that the trace ends in the recorded state, and takes the sizes and stacks that only that has.
+func (r *reconstruction) compareWithFinal() {
+	for _, segment := range r.final {
+		for _, recorded := range segment.Blocks {
+			rank := r.index.ranks[recorded.Address]
+			if !r.occupied.has(rank) {
+				r.Conflicts.add(recorded.Size)
+				continue
+			}
+			r.occupied.remove(rank)
+			block := &r.Blocks[r.blockAt[rank]]
+			if block.Requested > recorded.Size {
+				r.Conflicts.add(block.Size)
+			}
+			block.Size = recorded.Size
+			if block.Stack == 0 {
+				block.Stack = recorded.Stack
+			}
+			if recorded.Pending && block.Released == Never {
+				block.Released = max(block.Born+1, int32(r.Len()-1))
+			}
+		}
+	}
+	for rank, id := range r.blockAt {
+		if r.occupied.has(int32(rank)) {
+			r.Conflicts.add(r.Blocks[id].Size)
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package timeline
+
+import (
+	"gpumem/internal/allocator"
+	"gpumem/internal/snapshot"
+	"gpumem/internal/stack"
+)
+
+// Cause is why memory went back to the driver.
+type Cause uint8
+
+// The causes that a trace can show.
+const (
+	// Flush is the job's own doing: empty_cache, called by it or by a library.
+	Flush Cause = iota
+	// Retry is the allocator releasing everything because the driver refused it.
+	Retry
+	// Policy is max_split_size_mb or garbage collection at work.
+	Policy
+)
+
+// Release is an unbroken run of events that returned memory.
+type Release struct {
+	First, Last int
+	Cause       Cause
+	// ReservedBefore is the total just before the run.
+	ReservedBefore int64
+}
+
+func (t *Timeline) classifyReleases() {
+	open := false
+	t.Walk(func(i int, _, reserved int64) {
+		if i == Start {
+			return
+		}
+		switch event := t.Event(i); {
+		case !event.Action.Shrinks():
+			open = open && event.Action == snapshot.FreeCompleted
+		case open && t.Info(i).Has(stack.EmptyCache) == t.Info(t.Releases[len(t.Releases)-1].Last).Has(stack.EmptyCache):
+			t.Releases[len(t.Releases)-1].Last = i
+		default:
+			t.Releases, open = append(t.Releases, Release{First: i, Last: i, ReservedBefore: reserved + event.Size}), true
+		}
+	})
+	for i := range t.Releases {
+		t.Releases[i].Cause = t.causeOf(&t.Releases[i])
+	}
+}
+
+func (t *Timeline) causeOf(release *Release) Cause {
+	if t.Info(release.First).Has(stack.EmptyCache) {
+		return Flush
+	}
+	// A request that released memory goes straight on to grow, or to fail.
+	next, grown := release.Last+1, int64(0)
+	for ; next < t.Len() && t.Event(next).Action.Grows(); next++ {
+		grown += t.Event(next).Size
+	}
+	if next < t.Len() && t.Event(next).Action == snapshot.OOM {
+		return Retry
+	}
+	if grown == 0 {
+		return Flush
+	}
+	onlyOversize, onlyLarge := t.Settings.MaxSplit > 0, true
+	for i := release.First; i <= release.Last; i++ {
+		if event := t.Event(i); event.Action.Shrinks() {
+			onlyOversize = onlyOversize && event.Size >= t.Settings.MaxSplit
+			onlyLarge = onlyLarge && event.Action == snapshot.SegmentFree && event.Size > allocator.SmallSegment
+		}
+	}
+	if next < t.Len() {
+		grown = max(grown, t.Settings.SegmentSize(t.Settings.Round(t.Event(next).Size)))
+	}
+	switch {
+	case onlyOversize, onlyLarge && t.Settings.GCThreshold > 0:
+		return Policy
+	case release.ReservedBefore+grown <= t.PeakReserved:
+		// The driver gave that much at another time, so it did not refuse now. cuDNN flushes like this after a benchmark.
+		return Flush
+	}
+	return Retry
+}
+
+// classifyFailures tells the out-of-memory errors that the job went on from apart from a fatal last one.
+func (t *Timeline) classifyFailures() {
+	for i, subject := range t.subjects {
+		if subject < 0 && t.Event(i).Action == snapshot.OOM {
+			t.Caught = append(t.Caught, i)
+		}
+	}
+	if n := len(t.Caught); n > 0 && !t.wentOnAfter(t.Caught[n-1]) {
+		t.Caught, t.Fatal = t.Caught[:n-1], t.Caught[n-1]
+	}
+}
+
+func (t *Timeline) wentOnAfter(moment int) bool {
+	for _, loop := range []Loop{t.Steps, t.Tail} {
+		// An optimizer's step that ends is proof enough; a period of the stacks must have come round in whole.
+		if ends := loop.boundsWithin(int32(moment), Never); ends >= 2 || ends == 1 && loop.Annotated {
+			return true
+		}
+	}
+	// With no later step to go by, unwinding and cleaning up allocate next to nothing, while real work does.
+	const leastWork = 100
+	later := 0
+	for i := len(t.Blocks) - 1; i >= 0 && int(t.Blocks[i].Born) > moment; i-- {
+		later++
+	}
+	return later >= max(leastWork, len(t.Blocks)/max(10, t.Steps.Count()))
+}
