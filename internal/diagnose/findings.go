@@ -102,7 +102,7 @@ func PendingFinding(bytes int64, site stack.Site) Finding {
 
 // FlushesFinding reports empty_cache calls inside the loop.
 func FlushesFinding(count int, site stack.Site) Finding {
-	text := fmt.Sprintf("empty_cache ran %s inside the loop", units.Count(count, "time"))
+	text := fmt.Sprintf("empty_cache ran %s inside the loop", times(count))
 	if site.Known() {
 		text += ", at " + site.String()
 	}
@@ -112,7 +112,7 @@ func FlushesFinding(count int, site stack.Site) Finding {
 // RetriesFinding reports the times that the allocator emptied its cache to survive.
 func RetriesFinding(count int) Finding {
 	return Finding{Code: Retries, Count: count, Text: fmt.Sprintf(
-		"The card ran full %s, and PyTorch got by only by emptying its cache", units.Count(count, "time"))}
+		"PyTorch had to empty its cache %s to stay within the card", times(count))}
 }
 
 // CaughtFinding reports errors that the job went on from, with the cause of the worst.
@@ -120,4 +120,11 @@ func CaughtFinding(count int, worst *Failure, cause Verdict, site stack.Site) Fi
 	return Finding{Code: CaughtOOM, Count: count, Bytes: &worst.Requested, Site: site.OrNil(), Text: fmt.Sprintf(
 		"The job caught %s and went on. The worst asked for %s at %s, with %s live and %s cached; its cause: %s",
 		units.Count(count, "out-of-memory error"), units.Bytes(worst.Requested), site, units.Bytes(worst.Allocated), units.Bytes(worst.Cached()), cause)}
+}
+
+func times(count int) string {
+	if count == 1 {
+		return "once"
+	}
+	return units.Count(count, "time")
 }

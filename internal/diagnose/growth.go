@@ -65,6 +65,25 @@ func Grows(changes []Change, steps int) (Growth, bool) {
 
 // SeriesGrows is Grows for a series of floors in which each point stands for stepsPerPoint steps.
 func SeriesGrows(floors []int64, stepsPerPoint int) (Growth, bool) {
+	if growth, ok := seriesGrows(floors, stepsPerPoint); ok {
+		return growth, true
+	}
+	// Batches of varying size make a total floor jitter. Its lows over longer stretches must then rise without exception.
+	const stretches = 10
+	width := len(floors) / stretches
+	if width < 2 {
+		return Growth{}, false
+	}
+	var lows []int64
+	for stretch := range slices.Chunk(floors[len(floors)-width*stretches:], width) {
+		if lows = append(lows, slices.Min(stretch)); len(lows) > 1 && lows[len(lows)-1] <= lows[len(lows)-2] {
+			return Growth{}, false
+		}
+	}
+	return seriesGrows(lows, max(stepsPerPoint, 1)*width)
+}
+
+func seriesGrows(floors []int64, stepsPerPoint int) (Growth, bool) {
 	changes := make([]Change, len(floors))
 	var previous int64
 	for i, floor := range floors {

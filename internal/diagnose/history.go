@@ -30,7 +30,7 @@ func judgeHistory(h *History, card units.Card) Diagnosis {
 	}
 	spare := h.PeakReserved - h.PeakAllocated
 	wasteful := spare > units.GiB && units.Share(spare, h.PeakReserved) > PatternShare
-	waste := fmt.Sprintf("PyTorch took %s from the card for tensors that never needed more than %s.", units.Bytes(h.PeakReserved), units.Bytes(h.PeakAllocated))
+	waste := fmt.Sprintf("%s was taken from the card for tensors that never needed more than %s.", units.Bytes(h.PeakReserved), units.Bytes(h.PeakAllocated))
 	switch {
 	case wasteful && h.HeldApart > spare/2:
 		return Diagnosis{Fragmentation, High, "No request failed yet, but " + waste + " Separate streams or pools each keep a cache that the others cannot use."}
@@ -85,4 +85,14 @@ func at(leak Growth) string {
 		return ""
 	}
 	return " at " + leak.Site.String()
+}
+
+// JudgeOverTime reads floors sampled by the clock, for a job with no steps to count. Loading a model can look the same.
+func JudgeOverTime(floors []int64, secondsPerPoint float64) (Diagnosis, bool) {
+	growth, ok := SeriesGrows(floors, 1)
+	if !ok || growth.PerStep < MaterialRate || len(floors) < sureSteps || secondsPerPoint <= 0 {
+		return Diagnosis{}, false
+	}
+	return Diagnosis{Leak, Low, fmt.Sprintf("Live tensors keep rising, by %s a minute. The job has no optimizer steps to go by, "+
+		"so this may also be a model loading or a cache filling.", units.Bytes(int64(float64(growth.PerStep)*60/secondsPerPoint)))}, true
 }

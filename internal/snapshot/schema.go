@@ -85,6 +85,10 @@ func (s *schema) read(root pickle.Value) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	job, err := s.readJob(top["gpumem"])
+	if err != nil {
+		return nil, err
+	}
 	for key, version := range eventVersionSigns {
 		if s.eventKeys&(1<<key) != 0 {
 			s.version = max(s.version, version)
@@ -92,7 +96,7 @@ func (s *schema) read(root pickle.Value) (*Snapshot, error) {
 	}
 	devices := slices.SortedFunc(maps.Values(s.devices), func(a, b *Device) int { return cmp.Compare(a.Index, b.Index) })
 	return &Snapshot{
-		Devices: devices, Stacks: s.stacks, Settings: settings, Version: max(s.version, oldestVersion),
+		Devices: devices, Stacks: s.stacks, Settings: settings, Job: job, Version: max(s.version, oldestVersion),
 		Places: s.places, UnknownActions: s.unknownActions,
 	}, nil
 }

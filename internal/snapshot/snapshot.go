@@ -9,6 +9,7 @@ type Snapshot struct {
 	Devices  []*Device
 	Stacks   *stack.Table
 	Settings *Settings // nil before PyTorch 2.3
+	Job      *Job      // nil unless gpumem run wrote the file
 	Version  Version
 	// Places are the streams and pools that events refer to.
 	Places []Place
@@ -38,6 +39,9 @@ type Device struct {
 	Segments    []Segment
 	Trace       Trace
 	Annotations []Annotation
+	// Capacity and Floor are known only when gpumem run wrote the file.
+	Capacity int64
+	Floor    Floor
 }
 
 // Pool identifies a private pool. The zero Pool is the default one.

@@ -17,6 +17,7 @@ const (
 	OptimizerInit
 	Backward
 	EmptyCache
+	GraphCapture
 	KVCache
 	Checkpointing
 	Notebook
@@ -55,6 +56,7 @@ var traitRules = []struct {
 	{Backward, "torch/autograd/__init__.py", []string{"backward", "grad"}},
 	{Backward, "torch/autograd/graph.py", []string{"_engine_run_backward"}},
 	{EmptyCache, "", []string{"empty_cache"}},
+	{GraphCapture, "torch/cuda/graphs.py", nil},
 	{KVCache, "transformers/cache_utils.py", nil},
 	{Checkpointing, "torch/utils/checkpoint.py", nil},
 	{Notebook, "ipykernel", nil},
@@ -66,7 +68,7 @@ var (
 	packagePath = regexp.MustCompile(`(site|dist)-packages/`)
 	torchPath   = regexp.MustCompile(`-packages/(torch|functorch|triton|torch_npu)/|` +
 		`(^|/)torch/(_\w+|nn|optim|autograd|cuda|utils|distributed|amp|fx|functional|serialization|storage|overrides)(/|\.py$)|` +
-		`torchinductor_|^<eval_with_key|^<frozen |/gpumem_hook/`)
+		`torchinductor_|^<eval_with_key|^<frozen |gpumem_hook\.py$`)
 	standardPath = regexp.MustCompile(`/lib(64)?/python\d[\d.]*t?/|/Lib/`)
 )
 

@@ -60,7 +60,7 @@ func (t *Timeline) kindOf(block *Block, parameterSizes map[int64]bool, hasModel 
 		return Temporaries
 	case !info.Python:
 		return Unknown
-	case lasting || !hasModel:
+	case lasting && !info.Has(stack.ModuleCall) || !hasModel:
 		return Kept
 	case pass == nil || block.Released > pass.first:
 		return Activations

@@ -23,6 +23,8 @@ const (
 type Release struct {
 	First, Last int
 	Cause       Cause
+	// Failed marks a retry that did not save its request.
+	Failed bool
 	// ReservedBefore is the total just before the run.
 	ReservedBefore int64
 }
@@ -57,6 +59,7 @@ func (t *Timeline) causeOf(release *Release) Cause {
 		grown += t.Event(next).Size
 	}
 	if next < t.Len() && t.Event(next).Action == snapshot.OOM {
+		release.Failed = true
 		return Retry
 	}
 	if grown == 0 {

@@ -64,8 +64,8 @@ type Timeline struct {
 	// NoCompletions is set when free_completed was not recorded, so frees count as complete when requested.
 	NoCompletions bool
 
-	// Peak is the first moment of greatest allocated.
-	Peak                        int
+	// Peak is the first moment of greatest allocated. Fullest is the same among the moments of greatest reserved.
+	Peak, Fullest                        int
 	PeakAllocated, PeakReserved int64
 
 	Steps Loop
@@ -161,11 +161,14 @@ func (t *Timeline) Walk(visit func(moment int, allocated, reserved int64)) {
 }
 
 func (t *Timeline) findPeaks() {
-	t.Peak = Start
+	t.Peak, t.Fullest = Start, Start
+	var fullest int64
 	t.Walk(func(moment int, allocated, reserved int64) {
 		if allocated > t.PeakAllocated {
 			t.Peak, t.PeakAllocated = moment, allocated
 		}
-		t.PeakReserved = max(t.PeakReserved, reserved)
+		if reserved > t.PeakReserved || reserved == t.PeakReserved && allocated > fullest {
+			t.Fullest, t.PeakReserved, fullest = moment, reserved, allocated
+		}
 	})
 }

@@ -209,7 +209,7 @@ func (d *Decoder) memoize(slot uint32) error {
 	}
 	top := &d.stack[len(d.stack)-1]
 	d.remember(slot, *top)
-	if top.Kind == emptyList || top.Kind == emptyDict {
+	if top.Kind == emptyList || top.Kind == emptyDict || top.Kind == Foreign {
 		top.aux = slot + 1
 	}
 	return nil
@@ -228,11 +228,15 @@ func (d *Decoder) structure(op byte) error {
 	case opAppend:
 		return d.fill(len(d.stack)-1, false)
 	case opSetItem:
+		d.becomeDict(len(d.stack) - 3)
 		return d.fill(len(d.stack)-2, false)
 	case opAppends, opSetItems, opAddItems:
 		start, err := d.popMark()
 		if err != nil {
 			return err
+		}
+		if op == opSetItems {
+			d.becomeDict(start - 1)
 		}
 		return d.fill(start, len(d.stack)-start < batchSize)
 	case opTuple1, opTuple2, opTuple3:
@@ -247,6 +251,16 @@ func (d *Decoder) structure(op byte) error {
 		return d.foreign(op)
 	}
 	return nil
+}
+
+// becomeDict lets a foreign object that is given keys, such as an OrderedDict, keep them as a plain dict.
+func (d *Decoder) becomeDict(at int) {
+	if at < 0 || d.stack[at].Kind != Foreign {
+		return
+	}
+	if d.stack[at].Kind = emptyDict; d.stack[at].aux != 0 {
+		d.remember(d.stack[at].aux-1, Value{Kind: emptyDict})
+	}
 }
 
 func (d *Decoder) tuple(start int) error {

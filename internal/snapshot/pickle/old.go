@@ -28,7 +28,7 @@ func load(data []byte, builder *Builder) (root Value, err error) {
 		}
 	}()
 	unpickler := gopickle.NewUnpickler(bytes.NewReader(data))
-	unpickler.FindClass = func(_, _ string) (any, error) { return inert{}, nil }
+	unpickler.FindClass = func(_, _ string) (any, error) { return &inert{}, nil }
 	object, err := unpickler.Load()
 	if err != nil {
 		return Value{}, fmt.Errorf("%w: %.100s", errMalformed, err.Error())
@@ -41,13 +41,13 @@ func load(data []byte, builder *Builder) (root Value, err error) {
 }
 
 // inert stands for every class and instance, and accepts whatever a pickle does to them.
-type inert struct{}
+// One that is given keys, such as an OrderedDict, keeps them.
+type inert struct{ types.Dict }
 
-func (inert) Call(...any) (any, error)  { return inert{}, nil }
-func (inert) PyNew(...any) (any, error) { return inert{}, nil }
-func (inert) PySetState(any) error      { return nil }
-func (inert) Append(any)                {}
-func (inert) Set(_, _ any)              {}
+func (*inert) Call(...any) (any, error)  { return &inert{}, nil }
+func (*inert) PyNew(...any) (any, error) { return &inert{}, nil }
+func (*inert) PySetState(any) error      { return nil }
+func (*inert) Append(any)                {}
 
 // converter feeds gopickle's objects to a Builder, each shared container once.
 type converter struct {
@@ -61,6 +61,10 @@ func (c converter) push(object any) error {
 		return c.pushContainer(o, List, *o)
 	case *types.Tuple:
 		return c.pushContainer(o, List, *o)
+	case *inert:
+		if o.Len() > 0 {
+			return c.push(&o.Dict)
+		}
 	case *types.Dict:
 		if v, ok := c.done[o]; ok {
 			c.Push(v)

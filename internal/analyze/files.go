@@ -1,0 +1,134 @@
+package analyze
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync"
+
+	"gpumem/internal/input"
+	"gpumem/internal/oomlog"
+	"gpumem/internal/snapshot"
+	"gpumem/internal/timeline"
+	"gpumem/internal/units"
+)
+
+// Options say how to analyse.
+type Options struct {
+	Input input.Options
+	Card  units.Card
+	// Device is the one device to report on, or negative for all.
+	Device int
+	// Points is how many points each Series has; 0 leaves it out.
+	Points int
+	// Maps are the moments to draw: "peak", "oom", "end" or an event's number.
+	Maps []string
+	// OptionalMaps passes over a moment that a recording does not have, instead of failing.
+	OptionalMaps    bool
+	Profile, WhatIf bool
+}
+
+var errNoMessage = errors.New("no GPU out-of-memory message in this text, and it is not a snapshot; " +
+	`give the log that holds "out of memory", or record the job with gpumem run`)
+
+// Files analyses files in parallel. The result is in their order, and does not depend on timing.
+func Files(files []input.File, options Options) *Result {
+	type outcome struct {
+		reports []*Report
+		err     error
+	}
+	outcomes := make([]outcome, len(files))
+	slots := make(chan struct{}, workers(files))
+	var group sync.WaitGroup
+	next := firstTurn()
+	for i, file := range files {
+		slots <- struct{}{}
+		mine := next
+		next = mine.following()
+		group.Go(func() {
+			outcomes[i].reports, outcomes[i].err = analyzeFile(file, options, mine)
+			mine.pass()
+			<-slots
+		})
+	}
+	group.Wait()
+
+	result := &Result{Reports: []*Report{}}
+	for i, o := range outcomes {
+		switch {
+		case o.err == nil:
+			result.Reports = append(result.Reports, o.reports...)
+		case bystander(files[i], o.err):
+			result.Skipped = append(result.Skipped, files[i].Name())
+		default:
+			result.Errors = append(result.Errors, fmt.Errorf("%s: %w", files[i].Name(), o.err))
+		}
+	}
+	for _, report := range result.Reports {
+		report.rankFixes()
+	}
+	if len(result.Reports) > 1 {
+		result.Overview = overview(result.Reports)
+	}
+	if len(result.Reports) == 0 && len(result.Errors) == 0 {
+		result.Errors = append(result.Errors, fmt.Errorf("%s: no snapshot and no out-of-memory message in %s; record the job with gpumem run",
+			files[0].Name(), units.Count(len(files), "file")))
+	}
+	return result
+}
+
+// workers bounds memory: each worker holds one file's events, about a sixth of the file's size.
+func workers(files []input.File) int {
+	const most, bytesAtOnce = 8, 4 * units.GiB
+	var largest int64 = 1
+	for _, file := range files {
+		largest = max(largest, file.Size)
+	}
+	return max(min(runtime.GOMAXPROCS(0), most, int(bytesAtOnce/largest)), 1)
+}
+
+// bystander reports whether a file merely shares a folder with the evidence, as scripts and checkpoints do.
+func bystander(file input.File, err error) bool {
+	return file.Found && !strings.Contains(file.Name(), ".pickle") && (input.IsForeign(err) || errors.Is(err, errNoMessage))
+}
+
+func analyzeFile(file input.File, options Options, turn *turn) ([]*Report, error) {
+	if file.Err != nil {
+		return nil, file.Err
+	}
+	content, err := input.Open(file, options.Input)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	if content.Format == input.Text {
+		log, err := oomlog.Scan(content)
+		if err != nil {
+			return nil, err
+		}
+		return logReports(file.Name(), log, options)
+	}
+
+	snap, err := snapshot.Read(content, options.Input.Limits)
+	if err != nil {
+		return nil, err
+	}
+	devices, err := snap.Select(options.Device)
+	if err != nil {
+		return nil, err
+	}
+	var exams []*exam
+	var reports []*Report
+	for _, device := range devices {
+		e := examine(file.Name(), timeline.Build(snap, device), options.Card)
+		if err := e.gatherDetail(options, len(devices) > 1); err != nil {
+			return nil, err
+		}
+		exams, reports = append(exams, e), append(reports, e.report)
+	}
+	for _, e := range turn.claim(exams) {
+		e.replay(options.WhatIf)
+	}
+	return reports, nil
+}

@@ -1,0 +1,131 @@
+package analyze
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"gpumem/internal/diagnose"
+)
+
+// Overview compares many reports. Its numbers index Result.Reports.
+type Overview struct {
+	// Groups hold the reports that agree, in order of their first.
+	Groups [][]int `json:"groups"`
+	// Focus is the report to read first, and Reason why.
+	Focus  int    `json:"focus"`
+	Reason string `json:"reason"`
+	// MissingRanks are the gaps in the ranks seen.
+	MissingRanks []int `json:"missing_ranks"`
+}
+
+var rankPattern = regexp.MustCompile(`(?i)rank[-_=]?(\d{1,5})\b|rank[-_=]?(\d{1,5})_`)
+
+// rankIn reads a rank from a path such as dumps/rank3.pickle.
+func rankIn(source string) *int {
+	matches := rankPattern.FindAllStringSubmatch(source, -1)
+	if matches == nil {
+		return nil
+	}
+	last := matches[len(matches)-1]
+	rank, _ := strconv.Atoi(last[1] + last[2])
+	return &rank
+}
+
+// Label tells a report from the others of its run.
+func (r *Report) Label() string {
+	label := filepath.Base(r.Source)
+	if r.Message != nil {
+		label += fmt.Sprintf(":%d", r.Message.Line)
+	}
+	return label
+}
+
+// groupKey is the same for reports that agree.
+func (r *Report) groupKey() string {
+	return fmt.Sprint(r.Verdict, r.OOM != nil, siteOrUnknown(r.Site()))
+}
+
+// Needed is the most memory that the report shows in use, or nil.
+func (r *Report) Needed() (allocated, reserved *int64) {
+	switch {
+	case r.Peak != nil:
+		return &r.Peak.Allocated, &r.Peak.Reserved
+	case r.End != nil:
+		return &r.End.Allocated, &r.End.Reserved
+	}
+	return r.OOM.Allocated, r.OOM.Reserved
+}
+
+func overview(reports []*Report) *Overview {
+	o := &Overview{MissingRanks: missingRanks(reports)}
+	groupOf := map[string]int{}
+	for i, r := range reports {
+		group, seen := groupOf[r.groupKey()]
+		if !seen {
+			group, groupOf[r.groupKey()] = len(o.Groups), len(o.Groups)
+			o.Groups = append(o.Groups, nil)
+		}
+		o.Groups[group] = append(o.Groups[group], i)
+	}
+
+	// Each criterion is better when lower; the first that tells two reports apart decides.
+	criteria := func(r *Report) []int64 {
+		var failedAt, allocated int64
+		if r.OOM != nil && r.OOM.TimeUS != nil {
+			failedAt = *r.OOM.TimeUS
+		} else if r.Message != nil {
+			failedAt = 1<<62 + r.Message.Line
+		}
+		if most, _ := r.Needed(); most != nil {
+			allocated = *most
+		}
+		return []int64{
+			oneIf(r.OOM == nil), oneIf(r.Verdict == diagnose.Inconclusive), failedAt,
+			oneIf(r.Verdict == diagnose.Healthy), int64(len(o.Groups[groupOf[r.groupKey()]])), -allocated,
+		}
+	}
+	focus := slices.MinFunc(reports, func(a, b *Report) int { return slices.CompareFunc(criteria(a), criteria(b), cmp.Compare) })
+	o.Focus = slices.Index(reports, focus)
+	othersFailed := slices.ContainsFunc(reports, func(r *Report) bool { return r != focus && r.OOM != nil })
+	switch {
+	case focus.OOM != nil && !othersFailed:
+		o.Reason = "is the one that ran out of memory"
+	case focus.OOM != nil && focus.Message != nil:
+		o.Reason = "is the first failure with figures"
+	case focus.OOM != nil && focus.OOM.TimeUS != nil:
+		o.Reason = "failed first"
+	case len(o.Groups) > 1:
+		o.Reason = "stands out"
+	default:
+		o.Reason = "uses the most memory"
+	}
+	return o
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// missingRanks leaves logs out: a rank that did not fail prints no message.
+func missingRanks(reports []*Report) []int {
+	seen, count := map[int]bool{}, 0
+	for _, r := range reports {
+		if r.Rank != nil && r.Message == nil {
+			seen[*r.Rank], count = true, max(count, *r.Rank+1, r.worldSize)
+		}
+	}
+	missing := []int{}
+	for rank := 0; rank < count && len(seen) > 1; rank++ {
+		if !seen[rank] {
+			missing = append(missing, rank)
+		}
+	}
+	return missing
+}

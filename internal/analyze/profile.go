@@ -1,0 +1,53 @@
+package analyze
+
+import (
+	"gpumem/internal/stack"
+	"gpumem/internal/timeline"
+)
+
+// StackBytes is the memory of one call stack, by several measures.
+type StackBytes struct {
+	// Calls are innermost first, and empty when no stack was recorded.
+	Calls                                []stack.Frame
+	Failure, Peak, End, Leaked, Stranded int64
+}
+
+func (e *exam) profile() []StackBytes {
+	t := e.timeline
+	var rows []StackBytes
+	index := map[origin]int{}
+	row := func(piece timeline.Piece) *StackBytes {
+		from := origin{piece.Stack, piece.Site}
+		i, seen := index[from]
+		if !seen {
+			i, index[from] = len(rows), len(rows)
+			rows = append(rows, StackBytes{Calls: e.callsOf(from)})
+		}
+		return &rows[i]
+	}
+	eachLive := func(layout timeline.Layout, visit func(piece timeline.Piece)) {
+		for _, segment := range layout {
+			for _, piece := range segment.Pieces {
+				if !piece.Pending {
+					visit(piece)
+				}
+			}
+		}
+	}
+	eachLive(t.End(), func(p timeline.Piece) { row(p).End += p.Size })
+	if e.report.OOM != nil {
+		eachLive(e.layout, func(p timeline.Piece) { row(p).Failure += p.Size })
+	}
+	if t.Usable {
+		eachLive(t.At(t.Peak), func(p timeline.Piece) { row(p).Peak += p.Size })
+	}
+	if len(e.leaks) > 0 {
+		eachLive(t.At(int(e.lastRequest())), func(p timeline.Piece) {
+			if e.leaked(p) {
+				row(p).Leaked += p.Size
+			}
+		})
+	}
+	eachPin(e.layout, func(p timeline.Piece, stranded int64) { row(p).Stranded += stranded })
+	return rows
+}

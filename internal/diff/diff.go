@@ -1,0 +1,106 @@
+// Package diff says what grew between two snapshots of a process. It needs no trace.
+package diff
+
+import (
+	"cmp"
+	"slices"
+
+	"gpumem/internal/snapshot"
+	"gpumem/internal/stack"
+	"gpumem/internal/timeline"
+)
+
+// Result compares two snapshots.
+type Result struct {
+	Before         Side  `json:"before"`
+	After          Side  `json:"after"`
+	AllocatedDelta int64 `json:"allocated_delta"`
+	ReservedDelta  int64 `json:"reserved_delta"`
+	// Sites are those that changed, by growth. Their deltas add up to AllocatedDelta.
+	Sites    []Site   `json:"sites"`
+	Warnings []string `json:"warnings"`
+}
+
+// Side is one of the two snapshots.
+type Side struct {
+	Source string `json:"source"`
+	timeline.Usage
+	// Conf is nil when the snapshot does not record its settings.
+	Conf *string `json:"conf"`
+}
+
+// Site is the change in what one line holds.
+type Site struct {
+	Site        *stack.Site `json:"site"`
+	Delta       int64       `json:"delta"`
+	BlocksDelta int         `json:"blocks_delta"`
+	Before      int64       `json:"before"`
+	After       int64       `json:"after"`
+}
+
+// Input is a snapshot, the devices of it to add up, and its name.
+type Input struct {
+	Source   string
+	Snapshot *snapshot.Snapshot
+	Devices  []*snapshot.Device
+}
+
+type holding struct {
+	bytes  int64
+	blocks int
+}
+
+// Compare sets two snapshots side by side.
+func Compare(before, after Input) *Result {
+	result := &Result{Sites: []Site{}, Warnings: []string{}}
+	var was, is map[stack.Site]holding
+	result.Before, was = measure(before, &result.Warnings)
+	result.After, is = measure(after, &result.Warnings)
+	result.AllocatedDelta = result.After.Allocated - result.Before.Allocated
+	result.ReservedDelta = result.After.Reserved - result.Before.Reserved
+
+	var sites []stack.Site
+	for site := range is {
+		sites = append(sites, site)
+	}
+	for site := range was {
+		if _, both := is[site]; !both {
+			sites = append(sites, site)
+		}
+	}
+	slices.SortFunc(sites, func(a, b stack.Site) int {
+		return cmp.Or(cmp.Compare(is[b].bytes-was[b].bytes, is[a].bytes-was[a].bytes), a.Compare(b))
+	})
+	for _, site := range sites {
+		if old, now := was[site], is[site]; old != now {
+			result.Sites = append(result.Sites, Site{site.OrNil(), now.bytes - old.bytes, now.blocks - old.blocks, old.bytes, now.bytes})
+		}
+	}
+	return result
+}
+
+func measure(in Input, warnings *[]string) (Side, map[stack.Site]holding) {
+	side, sites := Side{Source: in.Source}, map[stack.Site]holding{}
+	for _, device := range in.Devices {
+		// Without its trace, a side's sites do not depend on how much history it happens to hold.
+		t := timeline.Build(in.Snapshot, &snapshot.Device{Segments: device.Segments})
+		if in.Snapshot.Settings != nil {
+			side.Conf = new(t.Settings.Conf())
+		}
+		for _, segment := range t.End() {
+			side.Add(&segment)
+			for _, piece := range segment.Pieces {
+				if site := t.Sites[piece.Site]; !piece.Pending {
+					sites[site] = holding{sites[site].bytes + piece.Size, sites[site].blocks + 1}
+				}
+			}
+		}
+	}
+	if in.Snapshot.Cut == snapshot.CutInSegments {
+		*warnings = append(*warnings, in.Source+" is cut short, so its totals are too low. Dump it again.")
+	}
+	if sites[stack.Site{}].bytes == side.Allocated && side.Allocated > 0 {
+		*warnings = append(*warnings, in.Source+` has no stacks, so no line can be named. Call torch.cuda.memory._record_memory_history("state") at start-up.`)
+	}
+	return side, sites
+}

@@ -1,0 +1,148 @@
+package oomlog
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+)
+
+// MaxMessages bounds the distinct messages kept from one log.
+const MaxMessages = 1000
+
+const (
+	chunkSize = 1 << 20
+	// lookBehind holds a traceback, and lookAhead a message that was wrapped and padded.
+	lookBehind = 32 << 10
+	lookAhead  = 8 << 10
+)
+
+// triggers are in the order that they have within one message. There are several, since a line break can split any one.
+var triggers = []struct {
+	text []byte
+	// lookBack is how many characters earlier the message's request may stand.
+	lookBack int
+}{
+	{[]byte("OutOfMemory"), 0},
+	{[]byte("Allocation on device"), 0},
+	{[]byte("out of memory"), 60},
+	{[]byte("Tried to allocate"), 0},
+	{[]byte("total capac"), 80},
+	{[]byte("by PyTorch"), 600},
+	{[]byte("Out of memory"), 0},
+	{[]byte("OUT_OF_MEMORY"), 0},
+	{[]byte("ALLOC_FAILED"), 0},
+	{[]byte("NVML_SUCCESS"), 0},
+	{[]byte("MemoryAllocation"), 0},
+}
+
+// lastOfMessage is the one trigger that a message repeats.
+const lastOfMessage = 5
+
+// Log is what a scan found.
+type Log struct {
+	// Messages are in order of first appearance.
+	Messages []*Message
+	// Omitted counts the messages beyond MaxMessages distinct ones.
+	Omitted int
+}
+
+type scanner struct {
+	Log
+	seen map[Figures]*Message
+	// current is the trigger last seen in the message being passed, whose text ends by currentEnd.
+	current    int
+	currentEnd int64
+}
+
+// Scan reads a log of any size in bounded memory.
+func Scan(source io.Reader) (*Log, error) {
+	s := scanner{seen: map[Figures]*Message{}}
+	buffer := make([]byte, 0, lookBehind+chunkSize+lookAhead)
+	var base, linesBefore int64 // of buffer[0]
+	for done := 0; ; {
+		n, err := io.ReadFull(source, buffer[len(buffer):cap(buffer)])
+		buffer = buffer[:len(buffer)+n]
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			s.scanChunk(buffer, done, len(buffer), base, linesBefore)
+			s.dropEchoes()
+			return &s.Log, nil
+		} else if err != nil {
+			return nil, err
+		}
+		end := len(buffer) - lookAhead
+		s.scanChunk(buffer, done, end, base, linesBefore)
+		dropped := end - lookBehind
+		base, linesBefore = base+int64(dropped), linesBefore+int64(bytes.Count(buffer[:dropped], []byte{'\n'}))
+		buffer, done = buffer[:copy(buffer, buffer[dropped:])], lookBehind
+	}
+}
+
+type hit struct{ at, trigger int }
+
+func (s *scanner) scanChunk(buffer []byte, from, to int, base, linesBefore int64) {
+	var hits []hit
+	for i, trigger := range triggers {
+		region := buffer[:min(to+len(trigger.text)-1, len(buffer))]
+		for at := from; ; at++ {
+			next := bytes.Index(region[at:], trigger.text)
+			if next < 0 {
+				break
+			}
+			at += next
+			hits = append(hits, hit{at, i})
+		}
+	}
+	slices.SortFunc(hits, func(a, b hit) int { return cmp.Compare(a.at, b.at) })
+	for _, h := range hits {
+		follows := h.trigger > s.current && h.trigger < lastOfMessage || h.trigger == lastOfMessage
+		if follows && base+int64(h.at) < s.currentEnd {
+			s.current = h.trigger
+			continue
+		}
+		lookBack := triggers[h.trigger].lookBack
+		p := newPassage(buffer[max(h.at-1024-4*lookBack, 0):h.at], buffer[h.at:min(h.at+lookAhead, len(buffer))])
+		figures, ok := p.figures(lookBack)
+		if !ok {
+			continue
+		}
+		if s.currentEnd = 0; figures.Form < Runtime {
+			s.current, s.currentEnd = h.trigger, base+int64(h.at)+lookAhead
+		}
+		if message := s.count(figures); message != nil {
+			message.Rank, message.Site = p.rank, siteAbove(buffer[max(h.at-lookBehind, 0):h.at], p.rank)
+			message.Line = linesBefore + int64(bytes.Count(buffer[:h.at], []byte{'\n'})) + 1
+		}
+	}
+}
+
+// count returns the message if it is new.
+func (s *scanner) count(figures Figures) *Message {
+	if message := s.seen[figures]; message != nil {
+		message.Copies++
+		return nil
+	}
+	message := &Message{Figures: figures, Copies: 1}
+	if len(s.Messages) == MaxMessages {
+		// The last message of a log is the one most likely to have been fatal, so it always has a place.
+		delete(s.seen, s.Messages[MaxMessages-1].Figures)
+		s.Messages, s.Omitted = s.Messages[:MaxMessages-1], s.Omitted+s.Messages[MaxMessages-1].Copies
+	}
+	s.Messages, s.seen[figures] = append(s.Messages, message), message
+	return message
+}
+
+// dropEchoes removes what only repeats another message with less in it: a launcher's summary, or a copy cut short.
+func (s *scanner) dropEchoes() {
+	all := slices.Clone(s.Messages)
+	s.Messages = slices.DeleteFunc(s.Messages, func(m *Message) bool {
+		return slices.ContainsFunc(all, func(other *Message) bool {
+			if m.Form == Vague {
+				return other.Form != Vague
+			}
+			sameRequest := m.Requested == other.Requested || m.Requested == Unknown
+			return m.Form == other.Form && sameRequest && m.Allocated == Unknown && other.Allocated != Unknown
+		})
+	})
+}

@@ -1,0 +1,85 @@
+package whatif
+
+import (
+	"errors"
+	"math"
+
+	"gpumem/internal/allocator"
+	"gpumem/internal/diagnose"
+	"gpumem/internal/units"
+)
+
+// ErrNoCapacity is returned for settings that cannot be replayed on a card of unknown size.
+var ErrNoCapacity = errors.New("per_process_memory_fraction is a share of the card, whose size this snapshot does not record; add --capacity")
+
+// Room is the card that replays run on.
+type Room struct {
+	// Bytes is what the driver gives the allocator; 0 is unlimited.
+	Bytes int64
+	// Basis says where Bytes comes from.
+	Basis string
+	// cap is a limit that the recording ran into; capacity is the card's total, which a fraction refers to.
+	cap, capacity int64
+}
+
+// RoomOn works out the room on a card, or from the recording's fatal request when the card is unknown or the same.
+func (p *Program) RoomOn(card units.Card) Room {
+	t := p.timeline
+	room := Room{Bytes: card.Room(), Basis: "--capacity less --overhead", capacity: card.Capacity}
+	if card.Capacity == 0 {
+		room.Basis, room.capacity = "no request failed and no --capacity was given", t.Device.Capacity
+	}
+	if t.Fatal < 0 {
+		return room
+	}
+	event := t.Event(t.Fatal)
+	failure := diagnose.Failure{
+		Segment:  t.Settings.SegmentSize(event.Size),
+		Reserved: t.At(t.Fatal).Usage().Reserved, DeviceFree: int64(event.Address),
+	}
+	sameCard := !card.ExactOverhead && math.Abs(units.Share(card.Room(), failure.Room())-1) < units.CloseCall
+	switch {
+	case card.Capacity > 0 && !sameCard:
+	case failure.Capped():
+		// The cap is at least this; taking the least keeps "fits" on the safe side.
+		room.cap = max(failure.Reserved, min(t.PeakReserved, failure.Reserved+failure.Segment-1), 1)
+		room.Bytes, room.Basis = room.cap, "the least that the job's memory cap can have been"
+	default:
+		// The driver refused the segment, so whatever it called free, it had less than that to give.
+		room.Bytes = max(failure.Reserved+min(failure.DeviceFree, failure.Segment-1), 1)
+		room.Basis = "what the job had when it failed"
+	}
+	return room
+}
+
+func (p *Program) config(settings allocator.Settings, room Room) (allocator.Config, error) {
+	config := allocator.Config{Settings: settings, TieBreak: p.tie, Room: room.Bytes, Cap: room.cap}
+	recorded := p.timeline.Settings
+	switch {
+	case settings.Fraction > 0 && room.capacity > 0:
+		config.Cap = int64(settings.Fraction * float64(room.capacity))
+	case settings.Fraction > 0 && settings.Fraction != recorded.Fraction:
+		return config, ErrNoCapacity
+	case config.Cap == 0 && settings.GCThreshold > 0:
+		config.Cap = p.collectionCap()
+	}
+	return config, nil
+}
+
+// minRoom finds the smallest room that fits, to 1%. A larger room can fail where a smaller one fits, since it
+// keeps a worse layout for longer, so the search climbs instead of halving. It returns 0 if a cap refuses in any room.
+func (p *Program) minRoom(config allocator.Config, room Room) int64 {
+	if room.cap > 0 && config.Fraction == 0 {
+		config.Cap = 0 // that cap is the room being varied
+	}
+	for config.Room = max(p.least, allocator.SmallSegment); config.Room < 1<<61; config.Room += config.Room / 100 {
+		result := p.replay(config)
+		if result.failed == nil {
+			return config.Room
+		}
+		if config.Cap > 0 && config.Room > config.Cap {
+			break
+		}
+	}
+	return 0
+}

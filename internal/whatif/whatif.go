@@ -1,0 +1,212 @@
+package whatif
+
+import (
+	"cmp"
+	"errors"
+	"runtime"
+	"slices"
+	"sync"
+
+	"gpumem/internal/allocator"
+	"gpumem/internal/snapshot"
+	"gpumem/internal/stack"
+	"gpumem/internal/timeline"
+	"gpumem/internal/units"
+)
+
+// Result compares settings on one device's trace.
+type Result struct {
+	Source    string `json:"source"`
+	Device    int    `json:"device"`
+	Room      *int64 `json:"room"`
+	RoomBasis string `json:"room_basis"`
+	Replay    Check  `json:"replay"`
+	Runs      []Run  `json:"runs"`
+	// Best is the conf to switch to. It is nil when none fits, or none beats the recorded settings.
+	Best *string `json:"best"`
+	// Paste is the shell line that puts Best into effect.
+	Paste string `json:"paste,omitempty"`
+	// EndsAtFailure means that "fits" says only that a run gets past the recorded fatal request.
+	EndsAtFailure bool     `json:"ends_at_failure"`
+	Caveats       []string `json:"caveats"`
+}
+
+// Run is one replay.
+type Run struct {
+	Conf         string `json:"conf"`
+	Recorded     bool   `json:"recorded"`
+	Fits         bool   `json:"fits"`
+	PeakReserved int64  `json:"peak_reserved"`
+	Retries      int    `json:"retries"`
+	DriverCalls  int    `json:"driver_calls"`
+	MinRoom      *int64 `json:"min_room"`
+	// CloseCall means that the smallest room that fits is within 2% of the room.
+	CloseCall bool     `json:"too_close_to_call"`
+	Failure   *Failure `json:"failure"`
+	// Spare is the room left after the last request, once the cache is emptied.
+	Spare int64 `json:"-"`
+}
+
+// Failure is the request that did not fit.
+type Failure struct {
+	// Event is -1 for a block that predates the trace.
+	Event     int         `json:"event"`
+	Requested int64       `json:"requested"`
+	Site      *stack.Site `json:"site"`
+}
+
+// Question is what to replay.
+type Question struct {
+	// Settings are replayed in order. When there are none, the recorded ones and the usual candidates are.
+	Settings []allocator.Settings
+	Card     units.Card
+	// SkipMinRoom leaves out the search for the smallest room, which takes most of the time.
+	SkipMinRoom bool
+}
+
+// ErrNoTrace is returned for a snapshot that holds only a state.
+var ErrNoTrace = errors.New("the snapshot has no usable trace to replay; call torch.cuda.memory._record_memory_history() " +
+	"before the job starts and dump while it is still on, or record with gpumem run")
+
+// Ask replays a timeline.
+func Ask(t *timeline.Timeline, question Question) (*Result, error) {
+	if !t.Usable {
+		return nil, ErrNoTrace
+	}
+	p := Compile(t)
+	room := p.RoomOn(question.Card)
+	result := &Result{Device: t.Device.Index, RoomBasis: room.Basis, Replay: p.Calibrate(), EndsAtFailure: t.Fatal >= 0}
+	if room.Bytes > 0 {
+		result.Room = &room.Bytes
+	}
+	settings := question.Settings
+	if len(settings) == 0 {
+		settings = append([]allocator.Settings{t.Settings}, Candidates(t)...)
+	}
+	var err error
+	if result.Runs, err = p.Try(settings, room, !question.SkipMinRoom); err != nil {
+		return nil, err
+	}
+	if result.Best = best(result.Runs); result.Best != nil {
+		result.Paste = allocator.ShellLine(*result.Best)
+	}
+	result.Caveats = p.caveats(result.Replay, settings, room)
+	return result, nil
+}
+
+// Try replays each of settings, in parallel.
+func (p *Program) Try(settings []allocator.Settings, room Room, findMinRoom bool) ([]Run, error) {
+	runs, errs := make([]Run, len(settings)), make([]error, len(settings))
+	slots := make(chan struct{}, runtime.GOMAXPROCS(0))
+	var group sync.WaitGroup
+	for i := range settings {
+		slots <- struct{}{}
+		group.Go(func() {
+			runs[i], errs[i] = p.run(settings[i], room, findMinRoom)
+			<-slots
+		})
+	}
+	group.Wait()
+	return runs, cmp.Or(errs...)
+}
+
+func (p *Program) run(settings allocator.Settings, room Room, findMinRoom bool) (Run, error) {
+	t := p.timeline
+	settings.Padding = t.Settings.Padding
+	config, err := p.config(settings, room)
+	if err != nil {
+		return Run{}, err
+	}
+	result := p.replay(config)
+	run := Run{
+		Conf: settings.Conf(), Recorded: settings == t.Settings, Fits: result.failed == nil,
+		PeakReserved: result.PeakReserved, Retries: result.Retries, DriverCalls: result.DriverCalls, Spare: room.Bytes - result.held,
+	}
+	if failed := result.failed; failed != nil {
+		run.Failure = &Failure{Event: int(failed.event), Requested: failed.size}
+		if failed.event != timeline.Start {
+			run.Failure.Site = t.SiteOf(int(failed.event)).OrNil()
+		}
+	}
+	if !findMinRoom {
+		return run, nil
+	}
+	if least := p.minRoom(config, room); least > 0 {
+		if run.Fits && room.Bytes > 0 {
+			least = min(least, room.Bytes)
+		}
+		margin := units.Share(least-room.Bytes, room.Bytes)
+		knownToFail := run.Recorded && t.Fatal >= 0 && !run.Fits
+		run.MinRoom, run.CloseCall = &least, room.Bytes > 0 && max(margin, -margin) < units.CloseCall && !knownToFail
+	}
+	return run, nil
+}
+
+// Candidates are the usual settings that the recording's PyTorch has and is not using, the most promising first.
+// Each keeps the recorded options that have nothing to do with placement.
+func Candidates(t *timeline.Timeline) []allocator.Settings {
+	const expandableFrom, largeSegmentFrom snapshot.Version = 201, 211
+	snap := t.Snapshot
+	tunable := snap.Settings == nil || !snap.Settings.OnlyExpandable
+	var candidates []allocator.Settings
+	offer := func(available bool, conf string) {
+		settings, _ := allocator.Parse(conf)
+		settings.Fraction, settings.Other, settings.Padding = t.Settings.Fraction, t.Settings.Other, t.Settings.Padding
+		if available && settings != t.Settings {
+			candidates = append(candidates, settings)
+		}
+	}
+	offer(snap.Version >= expandableFrom && t.Settings.Padding == 0, "expandable_segments:True")
+	offer(true, "")
+	offer(tunable, "roundup_power2_divisions:4")
+	offer(tunable, "max_split_size_mb:128")
+	offer(tunable, "max_split_size_mb:512")
+	offer(tunable && (snap.Version >= largeSegmentFrom || t.Settings.LargeSegment != allocator.Default().LargeSegment), "large_segment_size_mb:64")
+	return candidates
+}
+
+// best goes mostly by the smallest card that fits, and partly by what a run takes when there is room.
+func best(runs []Run) *string {
+	cost := func(r Run) int64 {
+		if r.MinRoom == nil {
+			return r.PeakReserved
+		}
+		return (3**r.MinRoom + r.PeakReserved) / 4
+	}
+	fitting := slices.DeleteFunc(slices.Clone(runs), func(r Run) bool { return !r.Fits })
+	if len(fitting) == 0 || len(runs) == 1 {
+		return nil
+	}
+	// Within a few percent of the cheapest, the earlier run wins: the recorded settings, then the most promising.
+	const asGood = 1.05
+	cheapest := cost(slices.MinFunc(fitting, func(a, b Run) int { return cmp.Compare(cost(a), cost(b)) }))
+	good := slices.DeleteFunc(fitting, func(r Run) bool { return units.Share(cost(r), cheapest) > asGood })
+	if slices.ContainsFunc(good, func(r Run) bool { return r.Recorded }) {
+		return nil
+	}
+	return &good[0].Conf
+}
+
+// Name is the run's settings for a table, with a star for the recorded ones.
+func (r Run) Name() string {
+	name := cmp.Or(r.Conf, "default")
+	if r.Recorded {
+		name += " *"
+	}
+	return name
+}
+
+// Outcome is a word for how the run ended. A trace that ends at a failure can only be got past, not finished.
+func (r Run) Outcome(endsAtFailure bool) string {
+	word := "fits"
+	switch {
+	case !r.Fits:
+		word = "fails"
+	case endsAtFailure:
+		word = "gets past"
+	}
+	if r.CloseCall {
+		word += "?"
+	}
+	return word
+}
