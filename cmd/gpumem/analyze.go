@@ -1,0 +1,141 @@
+package main
+
+import (
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gpumem/internal/analyze"
+	"gpumem/internal/diagnose"
+	"gpumem/internal/input"
+	"gpumem/internal/report/html"
+	"gpumem/internal/report/pprof"
+	"gpumem/internal/report/text"
+	"gpumem/internal/units"
+)
+
+func newAnalyzeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "analyze PATH...",
+		Short: "Say what went wrong, from snapshots or error logs",
+		Long: `Analyze gives a verdict, the line responsible and ranked fixes.
+
+A PATH is a PyTorch memory snapshot, a log that holds an out-of-memory message,
+a folder of either, or - for standard input. Files are known by their content,
+and may be compressed.`,
+		Example: `  gpumem analyze snapshot.pickle
+  gpumem analyze train.log
+  gpumem analyze dumps/ --capacity 80GB
+  gpumem analyze snapshot.pickle --at oom
+  gpumem analyze snapshot.pickle --format html -o report.html
+  gpumem analyze snapshot.pickle --fail-on leak,fragmentation`,
+		Args: needArgs(1, -1, "a snapshot, a log, a folder or -"),
+	}
+	out, card, limits := addOutput(cmd, "html", "pprof"), addCard(cmd), addLimits(cmd)
+	device, style := addDevice(cmd, "report on this device only"), addStyle(cmd, 3)
+	cmd.Flags().BoolVarP(&style.Verbose, "verbose", "v", false, "show every table, every row and every rank")
+	at := cmd.Flags().String("at", "", "draw the segments at this `moment`: peak, oom, end or an event's number")
+	failOn := cmd.Flags().StringSlice("fail-on", nil, "exit with status 3 on any of these verdicts or finding `codes`")
+	completeWith(cmd, "at", "peak", "oom", "end")
+	completeWith(cmd, "fail-on", failOnNames()...)
+
+	cmd.RunE = action(func(cmd *cobra.Command, paths []string) (err error) {
+		options := analyze.Options{Device: *device}
+		if options.Card, err = card(); err != nil {
+			return err
+		}
+		if err := checkAnalyzeFlags(out, *at, *failOn); err != nil {
+			return err
+		}
+		if err := out.check(paths...); err != nil {
+			return err
+		}
+		if style.Verbose && !cmd.Flags().Changed("top") {
+			style.Top = 0
+		}
+		if *at != "" {
+			options.Maps = []string{*at}
+		}
+		result, err := analyzeAndWrite(cmd, paths, limits, options, out, *style)
+		switch {
+		case err != nil:
+			return err
+		case len(result.Errors) > 0:
+			return &exitError{status: statusFailed}
+		case result.Matches(*failOn):
+			return &exitError{status: statusMatched}
+		}
+		return nil
+	})
+	return cmd
+}
+
+func failOnNames() []string {
+	var names []string
+	for _, verdict := range diagnose.Verdicts {
+		names = append(names, string(verdict))
+	}
+	for _, code := range diagnose.Codes {
+		if !slices.Contains(names, string(code)) {
+			names = append(names, string(code))
+		}
+	}
+	return names
+}
+
+func checkAnalyzeFlags(out *output, at string, failOn []string) error {
+	for _, name := range failOn {
+		if !slices.Contains(failOnNames(), name) {
+			return usagef("--fail-on %q is neither a verdict nor a finding; choose from %s", name, strings.Join(failOnNames(), ", "))
+		}
+	}
+	if _, err := strconv.ParseUint(at, 10, 31); err != nil && !slices.Contains([]string{"", "peak", "oom", "end"}, at) {
+		return usagef("--at %q is not a moment; give peak, oom, end or an event's number", at)
+	}
+	if at != "" && out.format != "text" && out.format != "html" {
+		return usagef("--at draws a picture, which --format %s has no place for", out.format)
+	}
+	return nil
+}
+
+// analyzeAndWrite reports on what it can read, and names the rest on standard error.
+func analyzeAndWrite(cmd *cobra.Command, paths []string, limits *input.Limits, options analyze.Options, out *output, style text.Style) (*analyze.Result, error) {
+	write := func(result *analyze.Result) error { return writeResult(out, result, style, text.Analysis) }
+	switch out.format {
+	case "text":
+		options.Points = text.PlotPoints
+	case "html":
+		options.Points, options.WhatIf, options.OptionalMaps = html.PlotPoints, true, true
+		options.Maps = slices.Compact(append(options.Maps, "oom", "peak", "end"))
+		write = func(result *analyze.Result) error {
+			return out.write(func(w io.Writer) error { return html.Write(w, result) })
+		}
+	case "pprof":
+		if !out.toFile() && terminalOf(out.fallback()) != nil {
+			return nil, usagef("--format pprof is binary; add -o memory.pb.gz")
+		}
+		options.Profile = true
+		write = func(result *analyze.Result) error {
+			return out.write(func(w io.Writer) error { return pprof.Write(w, result) })
+		}
+	}
+
+	files := input.Expand(paths)
+	var done func()
+	options.Input, done = readOptions(cmd, limits, files)
+	result := analyze.Files(files, options)
+	done()
+	for _, err := range result.Errors {
+		say(cmd.ErrOrStderr(), "%v", err)
+	}
+	if len(result.Reports) == 0 {
+		return result, nil
+	}
+	if n := len(result.Skipped); n > 0 {
+		say(cmd.ErrOrStderr(), "passed over %s with no snapshot or out-of-memory message, such as %s", units.Count(n, "file"), result.Skipped[0])
+	}
+	return result, write(result)
+}

@@ -1,0 +1,45 @@
+package text
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gpumem/internal/analyze"
+	"gpumem/internal/units"
+)
+
+// PlotPoints is how many points the plot has room for.
+const PlotPoints = 66
+
+const plotRows = 5
+
+func (p *page) plot(r *analyze.Report) {
+	s := r.Detail.Series
+	top := max(slices.Max(s.Reserved), 1)
+	for row := plotRows - 1; row >= 0; row-- {
+		level := float64(top) * (float64(row) + 0.5) / plotRows
+		var line strings.Builder
+		for i := range s.High {
+			switch {
+			case float64(s.High[i]) >= level:
+				line.WriteRune('█')
+			case float64(s.Reserved[i]) >= level:
+				line.WriteRune('░')
+			default:
+				line.WriteRune(' ')
+			}
+		}
+		label := map[int]string{plotRows - 1: units.Bytes(top), 0: "0"}[row]
+		if row == plotRows-1 && r.OOM != nil && *r.OOM.Event >= s.Events*(len(s.High)-1)/len(s.High) {
+			line.WriteRune('✗')
+		}
+		p.linef("", "%10s │%s", label, line.String())
+	}
+	span := units.Count(s.Events, "event")
+	if *r.Steps > 0 {
+		span += ", " + units.Count(*r.Steps, "whole step")
+	}
+	p.linef(faint, "%10s  █ allocated  ░ reserved   %s", "", fmt.Sprintf("time → (%s)", span))
+	p.blank()
+}

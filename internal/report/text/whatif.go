@@ -1,0 +1,62 @@
+package text
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"gpumem/internal/printable"
+	"gpumem/internal/units"
+	"gpumem/internal/whatif"
+)
+
+// WhatIf prints the winner, the table of replays, and what they are worth.
+func WhatIf(w io.Writer, result *whatif.Result, style Style) error {
+	p := &page{Style: style}
+	anyFits := slices.ContainsFunc(result.Runs, func(r whatif.Run) bool { return r.Fits })
+	switch {
+	case result.Best != nil:
+		p.raw(p.paint(bold, "Best: ") + p.paint(cyan, result.Paste))
+	case !anyFits:
+		p.linef(red, "No setting tried fits in this room.")
+	case len(result.Runs) > 1:
+		p.linef(green, "Keep the recorded settings: none tried does clearly better.")
+	}
+	room := "unlimited"
+	if result.Room != nil {
+		room = units.Bytes(*result.Room)
+	}
+	p.paragraph("", fmt.Sprintf("GPU %d, room %s: %s.", result.Device, room, result.RoomBasis))
+	p.blank()
+
+	const confWidth = 29
+	var rows [][]string
+	var notes []string
+	for _, run := range result.Runs {
+		name := run.Name()
+		if len(name) > confWidth {
+			short := fmt.Sprintf("%s [%d]", printable.Clip(name, confWidth-4), len(rows)+1)
+			notes, name = append(notes, fmt.Sprintf("[%d] is %s", len(rows)+1, name)), short
+		}
+		rows = append(rows, []string{name, run.Outcome(result.EndsAtFailure), units.Bytes(run.PeakReserved), size(run.MinRoom), strconv.Itoa(run.Retries), strconv.Itoa(run.DriverCalls)})
+		if f := run.Failure; f != nil {
+			notes = append(notes, fmt.Sprintf("%s fails at event %d, on %s from %s.", name, f.Event, units.Bytes(f.Requested), siteName(f.Site, 70)))
+		}
+	}
+	p.table(0, "llrrrr", []string{"", "", "peak", "smallest", "", "driver"},
+		append([][]string{{"settings (* recorded)", "outcome", "reserved", "room", "retries", "calls"}}, rows...))
+	if slices.ContainsFunc(result.Runs, func(r whatif.Run) bool { return r.CloseCall }) {
+		notes = append(notes, "? marks a margin under 2%, which is too close to call.")
+	}
+	p.blank()
+	for i, note := range notes {
+		p.paragraph(section("Notes", i)+"- ", note)
+	}
+	p.paragraph(section("Trust", 0)+"- ", fmt.Sprintf("Under the recorded settings the model puts %d of %d blocks at the address where they really were.",
+		result.Replay.Allocations-result.Replay.Misplaced, result.Replay.Allocations))
+	for _, caveat := range result.Caveats {
+		p.paragraph(section("", 1)+"- ", caveat)
+	}
+	return p.flush(w)
+}
