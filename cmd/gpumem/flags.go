@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -130,4 +131,24 @@ func needArgs(least, most int, what string) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// durationValue is a flag that takes a time such as 500ms or 10m, or plain seconds.
+type durationValue struct {
+	duration *time.Duration
+	least    time.Duration
+}
+
+func (v durationValue) Type() string { return "duration" }
+
+func (v durationValue) String() string { return v.duration.String() }
+
+func (v durationValue) Set(text string) (err error) {
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	if *v.duration, err = time.ParseDuration(text); err != nil || *v.duration < v.least {
+		return fmt.Errorf("it must be a time such as 2s or 10m, from %s on", v.least)
+	}
+	return nil
 }

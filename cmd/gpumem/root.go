@@ -61,7 +61,7 @@ Exit status: 0 done, whatever the verdict; 1 failed; 2 wrong usage;
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newAnalyzeCommand(), newWhatIfCommand(), newDiffCommand())
+	root.AddCommand(newAnalyzeCommand(), newWhatIfCommand(), newDiffCommand(), newRunCommand(), newWatchCommand(), newProbeCommand())
 	return root
 }
 

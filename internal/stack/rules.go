@@ -68,7 +68,7 @@ var (
 	packagePath = regexp.MustCompile(`(site|dist)-packages/`)
 	torchPath   = regexp.MustCompile(`-packages/(torch|functorch|triton|torch_npu)/|` +
 		`(^|/)torch/(_\w+|nn|optim|autograd|cuda|utils|distributed|amp|fx|functional|serialization|storage|overrides)(/|\.py$)|` +
-		`torchinductor_|^<eval_with_key|^<frozen |gpumem_hook\.py$`)
+		`torchinductor_|^<eval_with_key|^<frozen |/gpumem_hook/`)
 	standardPath = regexp.MustCompile(`/lib(64)?/python\d[\d.]*t?/|/Lib/`)
 )
 

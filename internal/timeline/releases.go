@@ -29,6 +29,15 @@ type Release struct {
 	ReservedBefore int64
 }
 
+// Flushes returns the events at which the job itself emptied the cache.
+func (t *Timeline) Flushes() map[int]bool {
+	flushes := map[int]bool{}
+	for _, release := range t.Releases {
+		flushes[release.First] = release.Cause == Flush
+	}
+	return flushes
+}
+
 func (t *Timeline) classifyReleases() {
 	open := false
 	t.Walk(func(i int, _, reserved int64) {

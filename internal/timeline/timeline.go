@@ -65,7 +65,7 @@ type Timeline struct {
 	NoCompletions bool
 
 	// Peak is the first moment of greatest allocated. Fullest is the same among the moments of greatest reserved.
-	Peak, Fullest                        int
+	Peak, Fullest               int
 	PeakAllocated, PeakReserved int64
 
 	Steps Loop

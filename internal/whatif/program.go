@@ -61,10 +61,7 @@ func Compile(t *timeline.Timeline) *Program {
 		tensors: make([]int32, len(t.Blocks)), streams: map[uint64]int32{}, plain: allocator.Default(),
 	}
 	c.compileStart()
-	flushes := map[int]bool{}
-	for _, release := range t.Releases {
-		flushes[release.First] = release.Cause == timeline.Flush
-	}
+	flushes := t.Flushes()
 	for i := range t.Len() {
 		event := t.Event(i)
 		switch {

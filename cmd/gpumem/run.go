@@ -1,0 +1,74 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"gpumem/internal/analyze"
+	"gpumem/internal/record"
+	"gpumem/internal/units"
+)
+
+func newRunCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARGUMENT...]",
+		Short: "Record a PyTorch job without editing it, and diagnose it when it ends",
+		Long: `Run starts a command with a hook that records every Python process under it.
+
+Each process saves a snapshot when it runs out of memory, exits or gets SIGTERM.
+The job keeps its input, output, signals and exit status; the diagnosis goes to
+standard error, or to -o.`,
+		Example: `  gpumem run -- python train.py
+  gpumem run -- torchrun --nproc-per-node 8 train.py
+  srun gpumem run -- torchrun --nnodes 4 --nproc-per-node 8 train.py
+  gpumem run --every 10m --format html -o report.html -- python serve.py`,
+		Args: needArgs(1, -1, "a command"),
+	}
+	out, card, limits := addOutput(cmd, "html"), addCard(cmd), addLimits(cmd)
+	device, style := addDevice(cmd, "report on this device only"), addStyle(cmd, 3)
+	job := record.Job{MaxEntries: 200_000}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVar(&job.Dir, "dir", "gpumem-runs", "keep each run's snapshots in a new folder under this `folder`")
+	flags.Var(numberValue{&job.MaxEntries, 2}, "max-entries", "events to keep for each device; older ones are dropped")
+	flags.Var(durationValue{&job.Every, 0}, "every", "also save a snapshot at this interval")
+	addChoice(cmd, &job.Stacks, "stacks", "frames to record; all adds C++, and costs more", "python", "all")
+	out.fallback = cmd.ErrOrStderr
+
+	cmd.RunE = action(func(cmd *cobra.Command, args []string) (err error) {
+		options := analyze.Options{Device: *device}
+		if options.Card, err = card(); err != nil {
+			return err
+		}
+		if out.format == "html" && !out.toFile() {
+			return usagef("--format html needs -o FILE, since standard output is the job's")
+		}
+		if err := out.check(args...); err != nil {
+			return err
+		}
+		job.Command, job.Stdin, job.Stdout, job.Stderr = args, cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+		outcome, err := record.Run(job)
+		if start := (*record.StartError)(nil); errors.As(err, &start) {
+			return &exitError{start.Status, err}
+		} else if err != nil {
+			return err
+		}
+
+		// From here on the status is the job's, whatever becomes of the report.
+		for _, remark := range outcome.Remarks {
+			say(job.Stderr, "%s", remark)
+		}
+		if len(outcome.Snapshots) > 0 {
+			say(job.Stderr, "%s in %s", units.Count(len(outcome.Snapshots), "snapshot"), outcome.Folder)
+			if _, err := analyzeAndWrite(cmd, outcome.Snapshots, limits, options, out, *style); err != nil {
+				say(job.Stderr, "%v", err)
+			}
+		}
+		if outcome.Signal != nil {
+			record.Raise(outcome.Signal)
+		}
+		return &exitError{status: outcome.Status}
+	})
+	return cmd
+}

@@ -1,0 +1,171 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gpumem/internal/nvml"
+	"gpumem/internal/printable"
+	"gpumem/internal/report/csv"
+	"gpumem/internal/report/json"
+	"gpumem/internal/report/metrics"
+	"gpumem/internal/report/text"
+	"gpumem/internal/watch"
+)
+
+const procs = watch.Procs("/proc")
+
+type watchFlags struct {
+	out             *output
+	device          *int
+	pid, count, ask int
+	interval        time.Duration
+	once            bool
+	listen          string
+}
+
+func newWatchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "watch",
+		Short: "Show who holds this node's GPU memory, and whether it is growing",
+		Long: `Watch shows each GPU's memory and processes, their trend, and the time until
+the card is full. For a job under gpumem run it also shows allocated, cached and
+reserved memory with a live verdict.
+
+On a terminal the view is live; piped, it prints plain lines. With --listen it
+prints nothing unless --format or -o is given.`,
+		Example: `  gpumem watch
+  gpumem watch --once
+  gpumem watch --format csv --interval 10s -o memory.csv
+  gpumem watch --listen 9489
+  gpumem watch --snapshot 4242`,
+		Args: needArgs(0, 0, "no arguments"),
+	}
+	f := watchFlags{out: addOutput(cmd, "csv"), device: addDevice(cmd, "show this GPU only, as nvidia-smi numbers them"), interval: 2 * time.Second}
+	flags := cmd.Flags()
+	flags.Var(durationValue{&f.interval, 50 * time.Millisecond}, "interval", "time between samples")
+	flags.Var(numberValue{&f.count, 1}, "count", "stop after this many samples")
+	flags.Var(numberValue{&f.pid, 1}, "pid", "show this process only")
+	flags.Var(numberValue{&f.ask, 1}, "snapshot", "ask the process with this `PID`, under gpumem run, for a snapshot and print its path")
+	flags.BoolVar(&f.once, "once", false, "print one sample")
+	flags.StringVar(&f.listen, "listen", "", "serve Prometheus metrics at this `address`; a bare port binds loopback")
+	cmd.MarkFlagsMutuallyExclusive("once", "count", "snapshot")
+	cmd.MarkFlagsMutuallyExclusive("once", "listen", "snapshot")
+	cmd.RunE = action(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) })
+	return cmd
+}
+
+func (f *watchFlags) run(cmd *cobra.Command) (err error) {
+	ctx, stop := interruptible(cmd)
+	defer stop()
+	if err := f.out.check(); err != nil {
+		return err
+	}
+	if f.ask != 0 {
+		return f.requestSnapshot(ctx)
+	}
+	reader, err := nvml.Open()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, reader.Close()) }()
+	watcher, err := watch.New(reader, procs, watch.Filter{Device: *f.device, PID: f.pid})
+	if err != nil {
+		return err
+	}
+	if f.once {
+		f.count = 1
+	}
+	var exporter metrics.Exporter
+	if f.listen != "" {
+		server, err := serve(cmd, f.listen, exporter.Handler())
+		if err != nil {
+			return err
+		}
+		defer func() { _ = server.Close() }()
+	}
+	quiet := f.listen != "" && !cmd.Flags().Changed("format") && !f.out.toFile()
+	return f.out.write(func(w io.Writer) (err error) {
+		show := f.printer(w)
+		if terminal := terminalOf(w); quiet {
+			show = func(*watch.Sample) error { return nil }
+		} else if terminal != nil && f.out.format == "text" && f.count == 0 {
+			view := openLiveView(terminal)
+			defer func() { err = errors.Join(err, view.close()) }()
+			show = view.show
+		}
+		return f.loop(ctx, func() error {
+			sample := watcher.Sample(time.Now())
+			exporter.Update(sample)
+			return show(sample)
+		})
+	})
+}
+
+func (f *watchFlags) loop(ctx context.Context, sample func() error) error {
+	ticker := time.NewTicker(f.interval)
+	defer ticker.Stop()
+	for taken := 1; ; taken++ {
+		if err := sample(); err != nil || taken == f.count {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+	}
+}
+
+func (f *watchFlags) printer(w io.Writer) func(*watch.Sample) error {
+	switch {
+	case f.out.format == "json":
+		return func(sample *watch.Sample) error { return json.WriteLine(w, sample) }
+	case f.out.format == "csv":
+		return csv.NewWriter(w).Write
+	case f.once || terminalOf(w) != nil:
+		return func(sample *watch.Sample) error { return text.Node(w, sample, text.Style{Colour: wantsColour(w)}) }
+	}
+	return func(sample *watch.Sample) error { return text.Lines(w, sample) }
+}
+
+func (f *watchFlags) requestSnapshot(ctx context.Context) error {
+	type answer struct {
+		Snapshot string `json:"snapshot"`
+	}
+	path, err := watch.RequestSnapshot(ctx, procs, f.ask)
+	if err != nil {
+		return err
+	}
+	return writeResult(f.out, answer{path}, text.Style{}, func(w io.Writer, a answer, _ text.Style) error {
+		_, err := fmt.Fprintln(w, printable.Line(a.Snapshot))
+		return err
+	})
+}
+
+func serve(cmd *cobra.Command, address string, handler http.Handler) (*http.Server, error) {
+	const patience = 30 * time.Second
+	if !strings.Contains(address, ":") {
+		address = "127.0.0.1:" + address
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve metrics: %w; give --listen a free PORT or HOST:PORT", err)
+	}
+	say(cmd.ErrOrStderr(), "serving http://%s/metrics", listener.Addr())
+	server := &http.Server{Handler: handler, ReadTimeout: patience, WriteTimeout: patience, IdleTimeout: 4 * patience}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			say(cmd.ErrOrStderr(), "metrics are no longer served: %v", err)
+		}
+	}()
+	return server, nil
+}

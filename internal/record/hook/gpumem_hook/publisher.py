@@ -1,0 +1,67 @@
+"""Publishes a process's counters for gpumem watch, in a folder that only its user can enter."""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+import time
+from typing import Callable
+
+from . import support
+from .counters import Counters
+
+FORMAT = 1
+
+
+def _started() -> int:
+    with open("/proc/self/stat", "rb") as file:
+        return int(file.read().rpartition(b")")[2].split()[19])
+
+
+class Publisher:
+    def __init__(self, counters: Counters, take_snapshot: Callable[[], str]) -> None:
+        self._counters = counters
+        self._take_snapshot = take_snapshot
+        self._folder = support.setting("STATS")
+        self._path = os.path.join(self._folder, f"{os.getpid()}.json")
+        self._request = os.path.join(self._folder, f"{os.getpid()}.request")
+        self._started = _started()
+        self._answered = 0
+        self._answer = ""
+        self._withdrawn = False
+
+    def _check_folder(self) -> None:
+        """Runs before every use: something may have cleaned /tmp, and another user made the folder anew."""
+        os.makedirs(self._folder, 0o700, exist_ok=True)
+        found = os.lstat(self._folder)
+        if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o077:
+            raise PermissionError(f"{self._folder} is not private, so gpumem watch cannot see inside this job")
+
+    def publish(self) -> None:
+        if self._withdrawn:
+            return
+        self._check_folder()
+        if os.path.lexists(self._request):
+            os.unlink(self._request)
+            self._answer = ""
+            support.guarded(self._answer_request)()
+            self._answered += 1
+        stats = {
+            "format": FORMAT,
+            "started": self._started,
+            "updated": time.time(),
+            "devices": [device.describe() for device in self._counters.devices()],
+            "answered": self._answered,
+            "answer": self._answer,
+        }
+        support.write_atomically(self._path, lambda file: file.write(json.dumps(stats).encode()))
+
+    def _answer_request(self) -> None:
+        self._answer = self._take_snapshot()
+
+    def withdraw(self) -> None:
+        self._withdrawn = True
+        if os.path.lexists(self._path):
+            self._check_folder()
+            os.unlink(self._path)

@@ -1,0 +1,104 @@
+"""Saves a snapshot at SIGTERM, and then lets the signal do just what it would have done.
+
+With no handler of the job's, the main thread may be stuck in a collective, where Python would never run one of ours.
+So faulthandler, whose handler is C, writes to a pipe, and a thread saves and raises the signal again.
+A Python handler of the job's is wrapped instead, out of its sight.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import os
+import select
+import signal
+import threading
+from typing import Any, Callable
+
+
+def _caught_natively() -> bool:
+    """A handler set from C is invisible to the signal module."""
+    with open("/proc/self/status", encoding="ascii", errors="replace") as status:
+        masks = [int(line.split()[1], 16) for line in status if line.startswith("SigCgt:")]
+    return any(mask >> (signal.SIGTERM - 1) & 1 for mask in masks)
+
+
+class _SavingHandler:
+    def __init__(self, guard: Sigterm, handler: Callable[[int, Any], Any]) -> None:
+        self.guard = guard
+        self.handler = handler
+
+    def __call__(self, number: int, frame: Any) -> Any:
+        self.guard.received = True
+        self.guard.save()
+        return self.handler(number, frame)
+
+
+def _unwrapped(handler: Any) -> Any:
+    return handler.handler if isinstance(handler, _SavingHandler) else handler
+
+
+class Sigterm:
+    def __init__(self, save: Callable[[], None]) -> None:
+        self.save = save
+        self.received = False
+        self._pipe: tuple[int, int] | None = None
+        self._armed = False
+        self._set_handler, self._get_handler = signal.signal, signal.getsignal
+
+    def wrap_handlers(self) -> None:
+        signal.signal = self._signal
+        signal.getsignal = lambda signalnum: _unwrapped(self._get_handler(signalnum))
+        self._wrap_current()
+        os.register_at_fork(after_in_child=self._forget)
+
+    def _wrap_current(self) -> None:
+        current = self._get_handler(signal.SIGTERM)
+        if callable(current) and threading.current_thread() is threading.main_thread():
+            self._set_handler(signal.SIGTERM, _SavingHandler(self, _unwrapped(current)))
+
+    def _signal(self, signalnum: int, handler: Any) -> Any:
+        if signalnum != signal.SIGTERM:
+            return self._set_handler(signalnum, handler)
+        self._disarm()
+        try:
+            return _unwrapped(self._set_handler(signalnum, _SavingHandler(self, handler) if callable(handler) else handler))
+        finally:
+            self._arm()
+
+    def start(self) -> None:
+        self._wrap_current()
+        self._pipe = os.pipe()
+        os.set_blocking(self._pipe[1], False)
+        threading.Thread(target=self.finish_if_signalled, args=(None,), name="gpumem-sigterm", daemon=True).start()
+        self._arm()
+
+    def _arm(self) -> None:
+        # A handler that restores the default and signals itself again must die on the spot.
+        if self._pipe and not self.received and self._get_handler(signal.SIGTERM) == signal.SIG_DFL and not _caught_natively():
+            faulthandler.register(signal.SIGTERM, self._pipe[1], all_threads=True)
+            self._armed = True
+
+    def _disarm(self) -> None:
+        if self._armed:
+            self._armed = False
+            # Something that went round the signal module's wrapper may have set a handler since; that one stays.
+            current = self._get_handler(signal.SIGTERM)
+            faulthandler.unregister(signal.SIGTERM)
+            if current != signal.SIG_DFL and threading.current_thread() is threading.main_thread():
+                self._set_handler(signal.SIGTERM, current)
+
+    def _forget(self) -> None:
+        self._disarm()
+        self._pipe = None
+
+    def finish_if_signalled(self, timeout: float | None) -> None:
+        """Waits for the signal. The exit path calls it too, so that a job cannot outrun its own death."""
+        if self._pipe is None:
+            return
+        poller = select.poll()
+        poller.register(self._pipe[0], select.POLLIN)
+        if any(event & select.POLLIN for _, event in poller.poll(timeout)):
+            self.received = True
+            self.save()
+            self._disarm()
+            os.kill(os.getpid(), signal.SIGTERM)

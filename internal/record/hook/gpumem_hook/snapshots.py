@@ -1,0 +1,110 @@
+"""Writes a process's snapshots.
+
+The latest is HOST-rankR-restartN-pidP.pickle, replaced as the job goes on. Under earlier/ lie the first error's,
+the first interval's, and those taken on request. So only requests can add files without bound.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import socket
+import threading
+import time
+from typing import Any
+
+from . import support
+from .counters import Counters
+
+FORMAT = 1
+# After an error's snapshot, the job runs this many times as long as it took before another error is saved.
+ERROR_PATIENCE = 20
+
+
+def _number(*names: str) -> int | None:
+    values = (os.environ.get(name, "") for name in names)
+    return next((int(value) for value in values if value.isdigit()), None)
+
+
+class Snapshots:
+    def __init__(self, cuda: Any, counters: Counters) -> None:
+        self._cuda = cuda
+        self._counters = counters
+        self._folder = support.setting("DIR")
+        self._stem = ""
+        self._lock = threading.RLock()
+        self._writing = False
+        self._latest_reason = ""
+        self._activity: object = None
+        self._kept: set[str] = set()
+        self._next_error = 0.0
+        self._requests = 0
+
+    def save_error(self) -> None:
+        """An error that is passed over is still in the trace of the next snapshot."""
+        began = time.monotonic()
+        if began >= self._next_error:
+            self.save("oom")
+            self._next_error = time.monotonic() + ERROR_PATIENCE * (time.monotonic() - began)
+
+    def save(self, reason: str) -> None:
+        with self._lock:
+            activity = self._counters.activity()
+            # A signal's handler can interrupt a save. And after a fatal error, the state at the error is the one to keep.
+            if self._writing or not activity or (self._latest_reason == "oom" and activity == self._activity):
+                return
+            self._writing = True
+            try:
+                path = os.path.join(self._folder, self._name() + ".pickle")
+                self._write(path, before_replacing=lambda: self._keep_first(path))
+                self._latest_reason, self._activity = reason, activity
+                support.mark(f"snapshot-{self._stem}", path)
+            finally:
+                self._writing = False
+
+    def save_requested(self) -> str:
+        with self._lock:
+            self._requests += 1
+            path = self._earlier(f"request{self._requests}")
+            self._write(path, before_replacing=lambda: None)
+            return path
+
+    def _rank(self) -> int | None:
+        return _number("RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK")
+
+    def _name(self) -> str:
+        if not self._stem:
+            host = socket.gethostname().split(".")[0]
+            restart = _number("TORCHELASTIC_RESTART_COUNT", "SLURM_RESTART_COUNT") or 0
+            stem = f"{host}-rank{self._rank() or 0}-restart{restart}-pid{os.getpid()}"
+            while os.path.exists(os.path.join(self._folder, stem + ".pickle")):
+                stem += "-again"
+            self._stem = stem
+        return self._stem
+
+    def _earlier(self, label: str) -> str:
+        return os.path.join(self._folder, "earlier", f"{self._name()}-{label}.pickle")
+
+    def _keep_first(self, path: str) -> None:
+        if self._latest_reason in ("oom", "interval") and self._latest_reason not in self._kept:
+            self._kept.add(self._latest_reason)
+            kept = self._earlier("first-" + self._latest_reason)
+            os.makedirs(os.path.dirname(kept), exist_ok=True)
+            os.replace(path, kept)
+
+    def _write(self, path: str, before_replacing: Any) -> None:
+        job = {
+            "format": FORMAT,
+            "rank": self._rank(),
+            "world_size": _number("WORLD_SIZE", "SLURM_NTASKS", "OMPI_COMM_WORLD_SIZE"),
+            "devices": [device.describe() for device in self._counters.devices()],
+        }
+        snapshot = {"gpumem": job, **self._cuda.memory._snapshot()}
+
+        def write(file: Any) -> None:
+            pickle.dump(snapshot, file, 4)
+            file.flush()
+            before_replacing()
+
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        support.write_atomically(path, write)

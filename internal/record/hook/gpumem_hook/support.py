@@ -1,0 +1,64 @@
+"""What gpumem run told the hook, what the hook tells it back, and how the hook fails."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False  # importing typing would slow every Python's start
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+# Read at start-up, since a job may clear its environment later.
+_SETTINGS = {name: value for name, value in os.environ.items() if name.startswith("GPUMEM_")}
+_warned = False
+
+
+def setting(name: str) -> str:
+    return _SETTINGS["GPUMEM_" + name]
+
+
+def mark(name: str, text: str = "") -> None:
+    """Tells gpumem run how far some process got. If run has ended, nobody is left to tell."""
+    try:
+        with open(os.path.join(setting("MARKS"), name), "wb") as file:
+            file.write(os.fsencode(text))
+    except OSError:
+        pass
+
+
+def warn(text: str) -> None:
+    """Prints a process's first warning, and no other."""
+    global _warned
+    if not _warned:
+        _warned = True
+        mark("warning", text)
+        try:
+            sys.stderr.write("gpumem: " + text + "\n")
+        except (AttributeError, OSError, ValueError):
+            pass
+
+
+def guarded(function: Callable[..., Any]) -> Callable[..., None]:
+    """Turns a fault in the hook into a warning."""
+
+    def call(*args: Any) -> None:
+        try:
+            function(*args)
+        except Exception as error:
+            warn(f"recording is incomplete, and the job goes on: {error!r:.300}")
+
+    return call
+
+
+def write_atomically(path: str, write: Callable[[Any], object]) -> None:
+    """Readers see the old file or the whole new one. The leading dot keeps a torn one out of gpumem analyze."""
+    folder, name = os.path.split(path)
+    partial = os.path.join(folder, "." + name + ".part")
+    try:
+        with open(partial, "wb") as file:
+            write(file)
+        os.replace(partial, path)
+    finally:
+        if os.path.exists(partial):
+            os.unlink(partial)

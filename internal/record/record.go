@@ -1,0 +1,123 @@
+// Package record runs a job with a Python hook that records its GPU memory.
+package record
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"gpumem/internal/jobstats"
+)
+
+//go:embed hook/sitecustomize.py hook/gpumem_hook/*.py
+var hook embed.FS
+
+// Job is a command, and how to record it.
+type Job struct {
+	Command        []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Dir holds a folder for each run.
+	Dir string
+	// Stacks is "python" or "all", and MaxEntries the size of each device's ring buffer.
+	Stacks     string
+	MaxEntries int
+	// Every is the time between snapshots while the job runs; 0 takes none.
+	Every time.Duration
+}
+
+// Outcome is how a job ended, and what it left.
+type Outcome struct {
+	// Status is as a shell gives it: 128 plus the signal's number if Signal ended the job.
+	Status int
+	Signal os.Signal
+	// Folder holds Snapshots, the latest of each process that this run started.
+	Folder    string
+	Snapshots []string
+	// Remarks say why nothing was recorded, or what else the ending suggests.
+	Remarks []string
+}
+
+// StartError means that the command never ran. Status is what a shell would have exited with.
+type StartError struct {
+	Status int
+	error
+}
+
+// Run runs the job to its end, passing input, output and signals through.
+func Run(job Job) (*Outcome, error) {
+	if err := supported(); err != nil {
+		return nil, err
+	}
+	work, err := os.MkdirTemp("", "gpumem-run-")
+	if err != nil {
+		return nil, fmt.Errorf("cannot unpack the Python hook: %w; set TMPDIR to a folder that you can write to", err)
+	}
+	defer func() { _ = os.RemoveAll(work) }()
+	marks := filepath.Join(work, "marks")
+	if err := errors.Join(os.CopyFS(work, hook), os.Mkdir(marks, 0o700)); err != nil {
+		return nil, fmt.Errorf("cannot unpack the Python hook: %w; set TMPDIR to a folder with room", err)
+	}
+	folder, err := makeFolder(job.Dir, time.Now())
+	if err != nil {
+		return nil, fmt.Errorf("cannot keep snapshots in %s: %w; choose another --dir", job.Dir, err)
+	}
+	// Both stay if they hold anything. The hook makes them again should another node of the job need them.
+	defer func() { _, _ = os.Remove(folder), os.Remove(job.Dir) }()
+	absolute, err := filepath.Abs(folder)
+	if err != nil {
+		return nil, err
+	}
+
+	cmd := exec.Command(job.Command[0], job.Command[1:]...)
+	if errors.Is(cmd.Err, exec.ErrDot) {
+		cmd.Err = nil // a shell with "." in its PATH would run it too
+	}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = job.Stdin, job.Stdout, job.Stderr
+	cmd.Env = append(os.Environ(),
+		"PYTHONPATH="+strings.TrimSuffix(filepath.Join(work, "hook")+string(os.PathListSeparator)+os.Getenv("PYTHONPATH"), string(os.PathListSeparator)),
+		"GPUMEM_DIR="+absolute, "GPUMEM_MARKS="+marks, "GPUMEM_STATS="+jobstats.Folder(os.Geteuid()),
+		"GPUMEM_STACKS="+job.Stacks, "GPUMEM_MAX_ENTRIES="+strconv.Itoa(job.MaxEntries), fmt.Sprint("GPUMEM_EVERY=", job.Every.Seconds()),
+	)
+	outcome := &Outcome{Folder: folder}
+	if outcome.Status, outcome.Signal, err = supervise(cmd); err != nil {
+		return nil, startError(job.Command[0], err)
+	}
+	outcome.collect(marks)
+	return outcome, nil
+}
+
+func startError(name string, err error) error {
+	const notExecutable, notFound = 126, 127
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return &StartError{notFound, fmt.Errorf("%s: command not found; for a script, write: gpumem run -- python SCRIPT", name)}
+	}
+	return &StartError{notExecutable, fmt.Errorf("%s does not start: %w; for a script, write: gpumem run -- python SCRIPT", name, err)}
+}
+
+// makeFolder makes a folder that no earlier run has used, except that the nodes of one Slurm step share theirs.
+func makeFolder(dir string, now time.Time) (string, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return "", err
+	}
+	job, jobErr := strconv.Atoi(os.Getenv("SLURM_JOB_ID"))
+	step, stepErr := strconv.Atoi(os.Getenv("SLURM_STEP_ID"))
+	if tasks, _ := strconv.Atoi(os.Getenv("SLURM_STEP_NUM_TASKS")); jobErr == nil && stepErr == nil && tasks > 1 {
+		folder := filepath.Join(dir, fmt.Sprintf("slurm-%d.%d", job, step))
+		return folder, os.MkdirAll(folder, 0o777)
+	}
+	first := filepath.Join(dir, now.Format("20060102-150405"))
+	for folder, n := first, 2; ; folder, n = fmt.Sprintf("%s-%d", first, n), n+1 {
+		if err := os.Mkdir(folder, 0o777); !errors.Is(err, fs.ErrExist) {
+			return folder, err
+		}
+	}
+}

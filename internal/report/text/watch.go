@@ -1,0 +1,185 @@
+package text
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gpumem/internal/printable"
+	"gpumem/internal/units"
+	"gpumem/internal/watch"
+)
+
+// Node prints one sample in full.
+func Node(w io.Writer, sample *watch.Sample, style Style) error {
+	p := &page{Style: style}
+	if sample.Problem != "" {
+		p.paragraph("", sample.Problem)
+	}
+	trends := map[watch.Trend]bool{}
+	for i := range sample.GPUs {
+		p.gpu(&sample.GPUs[i])
+		for _, process := range sample.GPUs[i].Holders {
+			trends[process.Trend] = trends[process.Trend] || process.Job == nil
+		}
+	}
+	switch {
+	case trends[watch.Growing]:
+		p.paragraph("", "From outside, a cache and a leak look the same. To tell them apart, start the job with: gpumem run -- COMMAND")
+	case trends[watch.Steady]:
+		p.paragraph("", "Steady is not safe: a job that has reserved all it can looks level until it fails. gpumem run -- COMMAND shows what is inside.")
+	}
+	return p.flush(w)
+}
+
+func (p *page) gpu(gpu *watch.GPU) {
+	title := p.paint(bold, gpuName(gpu)+"  "+gpu.Name)
+	if gpu.Used != nil && gpu.Total != nil {
+		const barWidth = 20
+		filled := int(min(units.Share(*gpu.Used, *gpu.Total), 1)*barWidth + 0.5)
+		title += fmt.Sprintf("  %s%s %s", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled), units.Percent(*gpu.Used, *gpu.Total))
+	}
+	p.raw(title)
+	p.paragraph("", memorySummary(gpu))
+	if gpu.NearlyFull {
+		p.linef(red, "%s", nearlyFull(gpu))
+	}
+	for _, problem := range gpu.Problems {
+		p.linef(yellow, "cannot read %s", problem)
+	}
+	for i := range gpu.Holders {
+		p.process(&gpu.Holders[i])
+	}
+	p.blank()
+}
+
+func (p *page) process(process *watch.Process) {
+	const indent = "          "
+	p.linef("", "  %-7d %-10s %10s  %s", process.PID, printable.Clip(orUnknown(process.User), 10), size(process.Used), printable.Clip(commandOf(process), 46))
+	if owner := ownerOf(process); owner != "" {
+		p.linef(faint, "%s%s", indent, owner)
+	}
+	if len(process.History) > 1 {
+		p.linef(map[bool]string{true: yellow}[process.Trend == watch.Growing], "%s%s %s", indent, sparkline(process.History), trendOf(process))
+	}
+	if job := process.Job; job != nil {
+		p.linef("", "%s%s", indent, jobSummary(job))
+		p.raw(indent + p.paint(verdictColour(job.Verdict), strings.ToUpper(string(job.Verdict))) + fmt.Sprintf(" (%s confidence)", job.Confidence))
+		p.paragraph(indent, job.Summary)
+	}
+}
+
+// Lines prints one sample as plain lines, each complete in itself, for logs and grep.
+func Lines(w io.Writer, sample *watch.Sample) error {
+	p, stamp := &page{}, sample.Time.Format("2006-01-02T15:04:05Z")
+	if sample.Problem != "" {
+		p.linef("", "%s %s", stamp, sample.Problem)
+	}
+	for i := range sample.GPUs {
+		gpu := &sample.GPUs[i]
+		parts := []string{memorySummary(gpu)}
+		if gpu.NearlyFull {
+			parts = append(parts, nearlyFull(gpu))
+		}
+		p.linef("", "%s %s: %s", stamp, gpuName(gpu), strings.Join(append(parts, gpu.Problems...), "; "))
+		for k := range gpu.Holders {
+			process := &gpu.Holders[k]
+			parts := []string{size(process.Used), trendOf(process)}
+			if job := process.Job; job != nil {
+				parts = append(parts, jobSummary(job), fmt.Sprintf("%s (%s confidence)", job.Verdict, job.Confidence))
+			}
+			parts = slices.DeleteFunc(append(parts, ownerOf(process), commandOf(process)), func(part string) bool { return part == "" })
+			p.linef("", "%s %s PID %d (%s): %s", stamp, gpuName(gpu), process.PID, orUnknown(process.User), strings.Join(parts, "; "))
+		}
+	}
+	return p.flush(w)
+}
+
+func gpuName(gpu *watch.GPU) string {
+	if gpu.Instance != nil {
+		return "MIG " + gpu.ID()
+	}
+	return "GPU " + gpu.ID()
+}
+
+func memorySummary(gpu *watch.GPU) string {
+	return fmt.Sprintf("used %s of %s, free %s, driver %s, unlisted %s",
+		size(gpu.Used), size(gpu.Total), size(gpu.Free), size(gpu.DriverReserved), size(gpu.Unattributed))
+}
+
+func nearlyFull(gpu *watch.GPU) string {
+	if len(gpu.Holders) == 0 || gpu.Holders[0].Used == nil {
+		return "NEARLY FULL, and no process in sight holds it"
+	}
+	top := gpu.Holders[0]
+	return fmt.Sprintf("NEARLY FULL: PID %d (%s) holds %s", top.PID, orUnknown(top.User), size(top.Used))
+}
+
+func orUnknown(text *string) string {
+	if text == nil {
+		return "unknown"
+	}
+	return *text
+}
+
+// commandOf drops the program's folder, which would push the script's name off the line.
+func commandOf(process *watch.Process) string {
+	if process.Command == nil {
+		return "(gone, hidden, or in another PID namespace)"
+	}
+	program, _, _ := strings.Cut(*process.Command, " ")
+	return (*process.Command)[strings.LastIndexByte(program, '/')+1:]
+}
+
+func ownerOf(process *watch.Process) string {
+	var owners []string
+	if process.Container != nil {
+		owners = append(owners, "container "+*process.Container)
+	}
+	if process.SlurmJob != nil {
+		owners = append(owners, "Slurm job "+*process.SlurmJob)
+	}
+	return strings.Join(owners, ", ")
+}
+
+func trendOf(process *watch.Process) string {
+	switch process.Trend {
+	case watch.TooEarly:
+		return "trend unknown"
+	case watch.WarmingUp:
+		return "warming up"
+	case watch.Steady:
+		return "steady"
+	}
+	trend := "growing: "
+	if process.Job == nil {
+		trend += "cache or leak, "
+	}
+	trend += units.Bytes(int64(*process.BytesPerSecond*60)) + "/min"
+	if process.SecondsUntilFull != nil {
+		trend += ", full in " + units.Duration(*process.SecondsUntilFull)
+	}
+	return trend
+}
+
+func jobSummary(job *watch.Job) string {
+	summary := fmt.Sprintf("allocated %s, cached %s, reserved %s", units.Bytes(job.Allocated), units.Bytes(job.CachedUnused), units.Bytes(job.Reserved))
+	if job.Retries > 0 {
+		summary += ", retries " + strconv.Itoa(job.Retries)
+	}
+	return summary
+}
+
+func sparkline(sizes []int64) string {
+	const columns = 12
+	levels := []rune("▁▂▃▄▅▆▇█")
+	low, high, count := slices.Min(sizes), slices.Max(sizes), min(len(sizes), columns)
+	var line []rune
+	for i := range count {
+		most := slices.Max(sizes[i*len(sizes)/count : (i+1)*len(sizes)/count])
+		line = append(line, levels[int(units.Share(most-low, high-low)*float64(len(levels)-1))])
+	}
+	return fmt.Sprintf("%-*s", columns, string(line))
+}

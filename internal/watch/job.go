@@ -1,0 +1,91 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"gpumem/internal/diagnose"
+	"gpumem/internal/jobstats"
+	"gpumem/internal/nvml"
+	"gpumem/internal/units"
+)
+
+// jobOn picks a process's counters for one GPU, and has them judged. CUDA and NVML number GPUs differently, so it goes
+// by UUID or, failing that, by a process's only device if the driver's figure here can hold it.
+func jobOn(device nvml.Device, holder nvml.Process, stats *jobstats.Stats) *Job {
+	i := slices.IndexFunc(stats.Devices, func(d jobstats.Device) bool { return d.UUID != "" && strings.HasSuffix(device.UUID, d.UUID) })
+	if i < 0 && len(stats.Devices) == 1 && (stats.Devices[0].UUID == "" || device.Instance != nil) && (holder.Used == nil || *holder.Used >= stats.Devices[0].Reserved/2) {
+		i = 0
+	}
+	if i < 0 {
+		return nil
+	}
+	d := stats.Devices[i]
+	return &Job{
+		Allocated: d.Allocated, Reserved: d.Reserved, CachedUnused: d.Reserved - d.Allocated, PeakAllocated: d.PeakAllocated,
+		PeakReserved: d.PeakReserved, Retries: d.Retries, OOMs: d.OOMs, Diagnosis: judge(d, device.Free),
+	}
+}
+
+func judge(d jobstats.Device, free *int64) diagnose.Diagnosis {
+	history := &diagnose.History{PeakAllocated: d.PeakAllocated, PeakReserved: d.PeakReserved}
+	if d.StepsPerPoint > 0 {
+		history.Steps, history.LateGrowth = len(d.Floor)*d.StepsPerPoint, d.PeakReserved-d.EarlyReserved
+		if growth, grows := diagnose.SeriesGrows(d.Floor, d.StepsPerPoint); grows {
+			history.Leaks = []diagnose.Growth{growth}
+		}
+	} else if diagnosis, grows := diagnose.JudgeOverTime(d.Floor, d.SecondsPerPoint); grows {
+		return diagnosis
+	}
+	evidence := diagnose.Evidence{History: history}
+	if free != nil {
+		evidence.Card = units.Card{Capacity: d.Reserved + *free}
+	}
+	diagnosis := diagnose.Judge(evidence)
+	if d.OOMs > 0 {
+		diagnosis.Doubt(diagnose.Low, fmt.Sprintf("It has had %s; a snapshot says why.", units.Count(d.OOMs, "out-of-memory error")))
+	}
+	return diagnosis
+}
+
+// RequestSnapshot asks a process under gpumem run for a snapshot, waits, and returns the file's path as the process sees it.
+func RequestSnapshot(ctx context.Context, procs Procs, pid int) (string, error) {
+	const patience, poll = 2 * time.Minute, 100 * time.Millisecond
+	process := procs.find(pid, time.Now())
+	if process == nil {
+		return "", fmt.Errorf("no process %d is using a GPU here; gpumem watch --once lists those that are", pid)
+	}
+	before, err := process.job.Read(time.Now())
+	if err == nil {
+		err = process.job.Ask()
+	}
+	for deadline := time.Now().Add(patience); err == nil; {
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case <-time.After(poll):
+		}
+		var stats *jobstats.Stats
+		switch stats, err = process.job.Read(time.Now()); {
+		case err != nil:
+		case stats.Answered > before.Answered && stats.Answer != "":
+			return stats.Answer, nil
+		case stats.Answered > before.Answered:
+			err = errors.New("it could not write one; its standard error says why")
+		case time.Now().After(deadline):
+			err = errors.New("it did not answer in two minutes, so it may be stopped or stuck")
+		}
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("process %d is not running under gpumem run, so it cannot be asked; start it with: gpumem run -- COMMAND", pid)
+	case errors.Is(err, fs.ErrPermission):
+		return "", fmt.Errorf("process %d belongs to another user; only they, or root, can ask it for a snapshot", pid)
+	}
+	return "", fmt.Errorf("no snapshot from process %d: %w", pid, err)
+}
