@@ -111,7 +111,10 @@ func (a *Allocator) Free(tensor int) {
 
 // Hold counts memory of a private pool, which the model does not place, as reserved. A negative size returns it.
 func (a *Allocator) Hold(size int64) (ok bool) {
-	if size > 0 && !(a.underCap(size) && a.driverHas(size)) {
+	if size == 0 {
+		return true
+	}
+	if size > 0 && (!a.underCap(size) || !a.driverHas(size)) {
 		a.Retries++
 		a.EmptyCache()
 		if !a.underCap(size) || !a.driverHas(size) {

@@ -95,7 +95,7 @@ func external(f *Failure, outside, card int64, confidence Confidence) Diagnosis 
 func fragmented(e Evidence, load float64) Diagnosis {
 	f := e.Failure
 	d := Diagnosis{Fragmentation, High, fmt.Sprintf("The memory was there, but in pieces. A %s request failed while %s sat cached and unused, and the card had %s free.",
-		units.Bytes(f.Requested), units.Bytes(f.Cached()), units.Bytes(f.DeviceFree))}
+		units.Bytes(f.Requested), units.Bytes(f.Cached()), units.Amount(f.DeviceFree))}
 	switch {
 	case f.Unreachable > f.Cached()/2:
 		d.Summary += fmt.Sprintf(" %s of that was set aside for CUDA graphs, memory pools or other streams.", units.Bytes(f.Unreachable))

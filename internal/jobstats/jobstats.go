@@ -125,3 +125,10 @@ func (j Job) Ask() error {
 	}
 	return file.Close()
 }
+
+// Withdraw removes the job's counters, if they are there.
+func (j Job) Withdraw() {
+	if root, err := j.open(); err == nil {
+		_, _ = root.Remove(fmt.Sprintf("%d.json", j.PID)), root.Close()
+	}
+}

@@ -105,7 +105,7 @@ func fragment(l *lab) Outcome {
 	o.Reproduced = !served && firstServed && apartServed
 	o.Shows = fmt.Sprintf("The pool takes memory in chunks of %s, and one %s block in each pins them all. With %s of it unused, "+
 		"the largest request served is %s, against %s asked for, and a trim returns %s.",
-		units.Bytes(chunk), units.Bytes(kept), units.Percent(usage.Reserved-usage.Used, usage.Reserved), units.Bytes(largest), units.Bytes(request), units.Bytes(trimmed))
+		units.Bytes(chunk), units.Bytes(kept), units.Percent(usage.Reserved-usage.Used, usage.Reserved), units.Bytes(largest), units.Bytes(request), units.Amount(trimmed))
 	if served {
 		o.Shows = fmt.Sprintf("The pool served %s although each of its %s chunks held a live block.", units.Bytes(request), units.Bytes(chunk))
 	}

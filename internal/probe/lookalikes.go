@@ -54,13 +54,13 @@ func (l *lab) train(name string, cure bool, t training) (Case, *diagnose.Diagnos
 
 func leak(l *lab) Outcome {
 	work := training{steps: 64, layers: 4, layerSize: l.budget / 16, kept: l.budget / 32}
-	problem, diagnosis := l.train("each step keeps its result", false, work)
+	problem, diagnosis := l.train("keeping each result", false, work)
 	work.drop = true
-	cure, cureFailure := l.train("each step drops the last one", true, work)
+	cure, cureFailure := l.train("dropping the last one", true, work)
 	return Outcome{
 		Reproduced: diagnosis != nil && diagnosis.Verdict == diagnose.Leak && cureFailure == nil, Diagnosis: diagnosis, Cases: []Case{problem, cure},
 		Shows: fmt.Sprintf("Each step keeps %s. Unlike in fragmentation, it is used memory that climbs, and the pool has %s cached at the end.",
-			units.Bytes(work.kept), units.Bytes(*problem.CachedUnused)),
+			units.Bytes(work.kept), units.Amount(*problem.CachedUnused)),
 		Cure: "Free what each step keeps. In PyTorch: loss.item(), or tensor.detach().cpu(). No allocator setting helps.",
 	}
 }
@@ -74,7 +74,7 @@ func shortfall(l *lab) Outcome {
 	return Outcome{
 		Reproduced: diagnosis != nil && diagnosis.Verdict == diagnose.Shortfall && cureFailure == nil, Diagnosis: diagnosis, Cases: []Case{problem, cure},
 		Shows: fmt.Sprintf("One step needs %s at once, of a budget of %s. Nothing builds up, and the pool has %s cached at the end.",
-			units.Bytes(needed), units.Bytes(l.budget), units.Bytes(*problem.CachedUnused)),
+			units.Bytes(needed), units.Bytes(l.budget), units.Amount(*problem.CachedUnused)),
 		Cure: "Hold less at once: a smaller batch, checkpointing or sharding. No allocator setting helps.",
 	}
 }

@@ -135,7 +135,7 @@ func graphs(l *lab) Outcome {
 	l.note(l.device.TrimGraphs())
 	trimmed := measure("after cudaDeviceGraphMemTrim", true, "")
 	trimmed.Result = units.Bytes(*destroyed.Reserved-*trimmed.Reserved) + " returned"
-	destroyed.Result = units.Bytes(*apart.Reserved-*destroyed.Reserved) + " returned"
+	destroyed.Result = units.Amount(*apart.Reserved-*destroyed.Reserved) + " returned"
 	launchAll(p, func() cuda.Stream { return l.main })
 	together := measure(fmt.Sprintf("%d graphs, one stream", count), true, "launched")
 	return Outcome{

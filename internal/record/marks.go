@@ -3,7 +3,10 @@ package record
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+
+	"gpumem/internal/jobstats"
 )
 
 // statusKilled is a shell's status for SIGKILL.
@@ -17,6 +20,10 @@ func (o *Outcome) collect(folder string) {
 		text, _ := os.ReadFile(filepath.Join(folder, entry.Name()))
 		if marks[entry.Name()] = string(text); strings.HasPrefix(entry.Name(), "snapshot-") && len(text) > 0 {
 			o.Snapshots = append(o.Snapshots, filepath.Join(o.Folder, filepath.Base(string(text))))
+		}
+		// A process that was killed cannot take its counters away. One that lives on writes them again.
+		if pid, err := strconv.Atoi(strings.TrimPrefix(entry.Name(), "publisher-")); err == nil {
+			jobstats.Job{Root: "/", UID: os.Geteuid(), PID: pid}.Withdraw()
 		}
 	}
 	if len(o.Snapshots) == 0 {

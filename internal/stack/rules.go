@@ -19,6 +19,7 @@ const (
 	EmptyCache
 	GraphCapture
 	KVCache
+	Convolution
 	Checkpointing
 	Notebook
 	VLLM
@@ -57,6 +58,7 @@ var traitRules = []struct {
 	{Backward, "torch/autograd/graph.py", []string{"_engine_run_backward"}},
 	{EmptyCache, "", []string{"empty_cache"}},
 	{GraphCapture, "torch/cuda/graphs.py", nil},
+	{Convolution, "torch/nn/modules/conv.py", nil},
 	{KVCache, "transformers/cache_utils.py", nil},
 	{Checkpointing, "torch/utils/checkpoint.py", nil},
 	{Notebook, "ipykernel", nil},

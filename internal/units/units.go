@@ -74,6 +74,14 @@ func Bytes(size int64) string {
 	}
 }
 
+// Amount is Bytes for a sentence, where 0 reads better as "nothing".
+func Amount(size int64) string {
+	if size == 0 {
+		return "nothing"
+	}
+	return Bytes(size)
+}
+
 // Share is part / whole, and 0 of nothing.
 func Share(part, whole int64) float64 {
 	if whole == 0 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gpumem/internal/allocator"
+	"gpumem/internal/stack"
 	"gpumem/internal/units"
 )
 
@@ -25,6 +26,8 @@ func (p *Program) caveats(check Check, tried []allocator.Settings, room Room) []
 	add(t.Fatal >= 0, "The trace ends at the failed request. A run that gets past it may still fail later, and will if the job leaks or is too large.")
 	add(len(t.Caught) > 0, "The job caught %s. Those requests are left out; with more room it might have taken another path.",
 		units.Count(len(t.Caught), "out-of-memory error"))
+	add(room.Bytes > 0 && t.Shows(stack.Convolution), "The job runs convolutions. When memory is short cuDNN picks algorithms with smaller workspaces, "+
+		"so it may survive, more slowly, where a replay fails.")
 	add(p.private > 0, "%s in private pools are kept as recorded.", units.Count(p.private, "allocation"))
 	add(t.NoCompletions, "The trace has no free_completed events, so frees count as complete at once.")
 	add(p.collectionCap() > 0 && room.cap == 0, "The recorded job collected garbage under a cap that the snapshot does not record; it is estimated as %s.",

@@ -105,8 +105,12 @@ func gpuName(gpu *watch.GPU) string {
 }
 
 func memorySummary(gpu *watch.GPU) string {
-	return fmt.Sprintf("used %s of %s, free %s, driver %s, unlisted %s",
+	summary := fmt.Sprintf("used %s of %s, free %s, driver %s, unlisted %s",
 		size(gpu.Used), size(gpu.Total), size(gpu.Free), size(gpu.DriverReserved), size(gpu.Unattributed))
+	if gpu.SecondsUntilFull != nil {
+		summary += ", full in " + units.Duration(*gpu.SecondsUntilFull)
+	}
+	return summary
 }
 
 func nearlyFull(gpu *watch.GPU) string {

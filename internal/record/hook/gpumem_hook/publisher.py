@@ -29,7 +29,7 @@ class Publisher:
         self._started = _started()
         self._answered = 0
         self._answer = ""
-        self._withdrawn = False
+        support.mark(f"publisher-{os.getpid()}")
 
     def _check_folder(self) -> None:
         """Runs before every use: something may have cleaned /tmp, and another user made the folder anew."""
@@ -39,8 +39,6 @@ class Publisher:
             raise PermissionError(f"{self._folder} is not private, so gpumem watch cannot see inside this job")
 
     def publish(self) -> None:
-        if self._withdrawn:
-            return
         self._check_folder()
         if os.path.lexists(self._request):
             os.unlink(self._request)
@@ -59,9 +57,3 @@ class Publisher:
 
     def _answer_request(self) -> None:
         self._answer = self._take_snapshot()
-
-    def withdraw(self) -> None:
-        self._withdrawn = True
-        if os.path.lexists(self._path):
-            self._check_folder()
-            os.unlink(self._path)

@@ -107,6 +107,4 @@ class Recorder:
         if self._thread.is_alive():
             self._thread.join()
         guarded(self._finish)("exit")
-        if self._publisher:
-            guarded(self._publisher.withdraw)()
         self._sigterm.finish_if_signalled(0)
