@@ -3,7 +3,7 @@ package html
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -26,15 +26,12 @@ var (
 	pageSource string
 	//go:embed page/page.css
 	style string
-	//go:embed page/common.js
-	commonScript string
-	//go:embed page/chart.js
-	chartScript string
-	//go:embed page/map.js
-	mapScript string
-	//go:embed page/page.js
-	pageScript string
+	//go:embed page/*.js
+	scripts embed.FS
 )
+
+// scriptOrder ends with the script that starts the page. They share one scope.
+var scriptOrder = []string{"common", "room", "chart", "leaks", "map", "tables", "page"}
 
 // Write renders a result. Input reaches the page only as JSON with its markup escaped, and the scripts set it only as text.
 func Write(w io.Writer, result *analyze.Result) error {
@@ -42,7 +39,16 @@ func Write(w io.Writer, result *analyze.Result) error {
 	if err != nil {
 		return err
 	}
-	script := "\"use strict\";\n" + commonScript + chartScript + mapScript + pageScript
+	script := "\"use strict\";\n"
+	for _, name := range scriptOrder {
+		source, err := scripts.ReadFile("page/" + name + ".js")
+		if err != nil {
+			return err
+		}
+		script += string(source)
+	}
+	// A browser hashes the script with its line ends made plain, and Git on Windows may have checked out others.
+	script = strings.ReplaceAll(script, "\r\n", "\n")
 	hash := sha256.Sum256([]byte(script))
 	_, err = strings.NewReplacer(
 		"{{hash}}", base64.StdEncoding.EncodeToString(hash[:]), "{{style}}", style, "{{script}}", script, "{{data}}", data,
