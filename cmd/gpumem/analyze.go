@@ -134,6 +134,16 @@ func analyzeAndWrite(cmd *cobra.Command, paths []string, limits *input.Limits, o
 	if len(result.Reports) == 0 {
 		return result, nil
 	}
+	// Only now is it known which of a folder's files are inputs, and which an earlier report.
+	var inputs []string
+	for _, file := range files {
+		if !slices.Contains(result.Skipped, file.Name()) {
+			inputs = append(inputs, file.Path)
+		}
+	}
+	if err := out.check(inputs...); err != nil {
+		return nil, err
+	}
 	if n := len(result.Skipped); n > 0 {
 		say(cmd.ErrOrStderr(), "passed over %s with no snapshot or out-of-memory message, such as %s", units.Count(n, "file"), result.Skipped[0])
 	}

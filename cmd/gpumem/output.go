@@ -53,14 +53,34 @@ func (o *output) write(render func(io.Writer) error) error {
 	if !o.toFile() {
 		return render(o.fallback())
 	}
-	file, err := os.Create(o.path)
-	if err == nil {
-		err = errors.Join(render(file), file.Close())
-	}
+	file := &lateFile{path: o.path}
+	err := errors.Join(render(file), file.close())
 	if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
 		return fmt.Errorf("cannot write %s: %w; choose another place with -o", o.path, pathErr.Err)
 	}
 	return err
+}
+
+// lateFile is created at its first write, so that a renderer that fails beforehand destroys nothing.
+type lateFile struct {
+	path string
+	file *os.File
+}
+
+func (f *lateFile) Write(p []byte) (n int, err error) {
+	if f.file == nil {
+		if f.file, err = os.Create(f.path); err != nil {
+			return 0, err
+		}
+	}
+	return f.file.Write(p)
+}
+
+func (f *lateFile) close() error {
+	if f.file == nil {
+		return nil
+	}
+	return f.file.Close()
 }
 
 // writeResult writes a result as JSON, or as text through its renderer.

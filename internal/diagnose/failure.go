@@ -98,7 +98,7 @@ func fragmented(e Evidence, load float64) Diagnosis {
 		units.Bytes(f.Requested), units.Bytes(f.Cached()), units.Amount(f.DeviceFree))}
 	switch {
 	case f.Unreachable > f.Cached()/2:
-		d.Summary += fmt.Sprintf(" %s of that was set aside for CUDA graphs, memory pools or other streams.", units.Bytes(f.Unreachable))
+		d.Summary += fmt.Sprintf(" %s of the cache was set aside for CUDA graphs, memory pools or other streams.", units.Bytes(f.Unreachable))
 	case e.History != nil:
 		d.Summary += fmt.Sprintf(" The largest unused piece was %s.", units.Bytes(f.LargestFree))
 	}

@@ -26,6 +26,7 @@ var lookAlikes = []struct {
 	{regexp.MustCompile(`^\s*\[\s*\[\s*-?\d`), ForeignError{What: "a profiler's memory timeline, which has no addresses"}},
 	{regexp.MustCompile(`^\s*\{(?s:.*?)"(traceEvents|deviceProperties)"\s*:`), ForeignError{What: "a profiler's trace"}},
 	{regexp.MustCompile(`^(?s:.{1,4})\x00{4}\{"`), ForeignError{What: "a safetensors checkpoint"}},
+	{regexp.MustCompile(`^(<!DOCTYPE html>(?s:.{0,600})<title>gpumem<|\{\s*"schema":\s*\d+,\s*"reports")`), ForeignError{"a report by gpumem", "give the file that it was made from"}},
 	{regexp.MustCompile(`^BZh\d1AY&SY`), ForeignError{"compressed with bzip2", "pipe it in: bzcat FILE | gpumem analyze -"}},
 }
 
@@ -42,7 +43,7 @@ func sniff(head []byte) (Format, error) {
 	switch {
 	case len(head) == 0:
 		return 0, errEmpty
-	case len(head) > 1 && head[0] == 0x80 && head[1] >= 2 && head[1] < 16:
+	case startsPickle(head):
 		if bytes.Contains(head[:min(len(head), legacyMagicWithin)], legacyMagic) {
 			return LegacyTorchSave, nil
 		}
@@ -66,6 +67,11 @@ func sniff(head []byte) (Format, error) {
 	return Text, nil
 }
 
+// startsPickle looks for the opcode that names a protocol from 2 on.
+func startsPickle(head []byte) bool {
+	return len(head) > 1 && head[0] == 0x80 && head[1] >= 2 && head[1] < 16
+}
+
 // isBinary allows what logs really hold: colours, backspaces, stray bytes, and the run of NULs that rotation leaves.
 func isBinary(head []byte) bool {
 	control := 0
@@ -80,6 +86,8 @@ func isBinary(head []byte) bool {
 // wideEncoding recognises UTF-16 and UTF-32 by their byte order mark, and UTF-16 also by its zero bytes.
 func wideEncoding(head []byte) encoding.Encoding {
 	switch {
+	case startsPickle(head):
+		return nil
 	case bytes.HasPrefix(head, []byte{0xff, 0xfe, 0, 0}), bytes.HasPrefix(head, []byte{0, 0, 0xfe, 0xff}):
 		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
 	case bytes.HasPrefix(head, []byte{0xff, 0xfe}), bytes.HasPrefix(head, []byte{0xfe, 0xff}):

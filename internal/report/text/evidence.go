@@ -113,10 +113,13 @@ func (p *page) cachedSizes(classes []analyze.SizeClass) {
 	var parts []string
 	var rest int64
 	for i, class := range classes {
-		if i < p.shown(len(classes)) {
-			parts = append(parts, fmt.Sprintf("%s in %s under %s", units.Bytes(class.Bytes), units.Count(class.Blocks, "piece"), round(class.Below)))
-		} else {
+		switch {
+		case i >= p.shown(len(classes)):
 			rest += class.Bytes
+		case class.Blocks == 1:
+			parts = append(parts, units.Bytes(class.Bytes)+" in one piece")
+		default:
+			parts = append(parts, fmt.Sprintf("%s in %d pieces under %s", units.Bytes(class.Bytes), class.Blocks, round(class.Below)))
 		}
 	}
 	if rest > 0 {

@@ -5,7 +5,10 @@ let shown = data.focus;
 /** @param {View} view */
 function answerOf({ report, verdict }) {
   if (!report) return html("p", "note", "The page had no room for the rest of this report. Analyse its file alone.");
-  const reasons = report.findings.map((finding) => `${finding.text}.`);
+  const mostLeaks = 3;
+  const lesserLeaks = report.findings.filter((finding) => finding.code === "leak").slice(mostLeaks);
+  const reasons = report.findings.filter((finding) => !lesserLeaks.includes(finding)).map((finding) => `${finding.text}.`);
+  if (lesserLeaks.length) reasons.push(`Other lines leak ${bytes(lesserLeaks.reduce((sum, leak) => sum + (leak.bytes_per_step ?? 0), 0))} a step between them.`);
   const largest = report.peak?.sites[0];
   if (verdict === "shortfall" && largest?.site) reasons.unshift(`${siteName(largest.site)} holds the most at the peak, ${bytes(largest.bytes)}.`);
   if (report.oom?.site) reasons.push(`The failed request came from ${siteName(report.oom.site)}.`);

@@ -7,8 +7,8 @@
 function roomSection(view) {
   const oom = view.report?.oom;
   if (!oom || view.verdict === "inconclusive" || oom.requested === null || oom.allocated === null || oom.reserved === null) return null;
-  const leaks = view.series?.leaks ?? [];
-  const leaked = Math.min(leaks.reduce((sum, leak) => sum + leak.bytes[leak.bytes.length - 1], 0), oom.allocated);
+  const leaks = view.report?.findings.filter((finding) => finding.code === "leak") ?? [];
+  const leaked = Math.min(leaks.reduce((sum, leak) => sum + (leak.bytes ?? 0), 0), oom.allocated);
   const room = oom.reserved + (oom.device_free ?? 0);
   const outside = Math.max(oom.card.reduce((sum, part) => sum + part.bytes, 0) - room, 0);
   /** @type {[string, string, number][]} */
@@ -41,7 +41,7 @@ function roomSection(view) {
   const label = (className, at, y, text) => draw(picture, "text", { class: className, x: at, y, "text-anchor": at > width / 2 ? "end" : "start" }, text);
   label("strong", room * scale, 12, `${view.verdict === "limit" ? "the room, but for the cap" : "the job's room"}: ${bytes(room)}`);
   const readings = { fragmentation: "would fit if the unused memory were in one piece", limit: "would fit, but a cap refused it" };
-  const fits = readings[/** @type {keyof typeof readings} */ (view.verdict)] ?? `would leave ${bytes(room - needed)}`;
+  const fits = readings[/** @type {keyof typeof readings} */ (view.verdict)] ?? `found ${bytes(room - oom.allocated)} left, in pieces`;
   label("alarm", needed * scale, 87, `the ${bytes(oom.requested)} request ${needed > room ? `is ${bytes(needed - room)} too much` : fits}`);
   return section("Was there room?", picture, legend(parts.map(([kind, name, size]) => [kind, `${name} ${bytes(size)}`])));
 }

@@ -21,7 +21,7 @@ interface Peak {
 
 interface Analysis {
   end: Usage | null; peak: Peak | null; oom: Failure | null;
-  findings: { text: string }[];
+  findings: { code: string; text: string; bytes: number | null; bytes_per_step: number | null }[];
   fixes: { text: string; paste?: string[] }[];
   warnings: { text: string }[];
 }

@@ -1,0 +1,185 @@
+//go:build linux && cgo
+
+package main
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"gpumem/internal/diagnose"
+	"gpumem/internal/jobstats"
+	"gpumem/internal/testkit"
+)
+
+// python returns the interpreter itself, since a version manager's wrapper would stand between it and its signals.
+func python(t *testing.T) string {
+	path, err := exec.Command(testkit.Program(t, "python3"), "-c", "import sys; print(sys.executable, end='')").Output()
+	testkit.Must(t, err)
+	return string(path)
+}
+
+// newJob runs a script under gpumem run, with a fake torch whose snapshot shows fragmentation.
+func newJob(t *testing.T, env, flags []string, script string) *process {
+	snapshot := testkit.Write(t, t.TempDir(), "snapshot", testkit.Read(t, testkit.Recording("thirty-holes-oom")))
+	usual := []string{"PYTHONPATH=" + testkit.Path("cmd/gpumem/testdata/faketorch"), "PYTHONDONTWRITEBYTECODE=1", "FAKE_SNAPSHOT=" + snapshot}
+	return newProcess(t, append(usual, env...), slices.Concat([]string{"run"}, flags, []string{"--", python(t), "-c", script})...)
+}
+
+// saved lists the files that a job left, without their host and PID.
+func (p *process) saved(t *testing.T) string {
+	var names []string
+	testkit.Must(t, filepath.WalkDir(p.Dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			names = append(names, regexp.MustCompile(`^[^.].*-(rank.*)-pid\d+`).ReplaceAllString(entry.Name(), "$1"))
+		}
+		return err
+	}))
+	slices.Sort(names)
+	return strings.Join(names, " ")
+}
+
+const oneSnapshot = "rank0-restart0.pickle"
+
+func TestAJobKeepsItsStreamsAndStatusAndIsDiagnosed(t *testing.T) {
+	t.Parallel()
+	p := newJob(t, nil, []string{"--max-entries", "99"}, `
+import sys
+assert "torch" not in sys.modules
+import torch
+assert not torch.cuda.state.started and not torch.cuda.memory.recordings
+torch.step()
+print(input(), torch.cuda.memory.recordings)
+sys.exit(7)`)
+	p.Stdin = strings.NewReader("typed\n")
+	e := p.finish(t).expect(t, 7, "1 snapshot in gpumem-runs/", "FRAGMENTATION", "the card, at the failure 79.65 GiB")
+	if e.stdout != "typed [{'stacks': 'python', 'max_entries': 99}]\n" || p.saved(t) != oneSnapshot {
+		t.Errorf("printed %q, and left %s", e.stdout, p.saved(t))
+	}
+}
+
+func TestWhatAJobLeaves(t *testing.T) {
+	for name, c := range map[string]struct {
+		env, flags  []string
+		script      string
+		status      int
+		saved, says string
+	}{
+		"a fatal error": {script: "torch.cuda.run_out()", status: 1, saved: oneSnapshot, says: "MemoryError"},
+		"many caught errors": {
+			script: "for _ in range(2000):\n try: torch.cuda.run_out()\n except MemoryError: pass\ntorch.step()",
+			saved:  "rank0-restart0-first-oom.pickle " + oneSnapshot,
+		},
+		"ranks": {
+			script: "for rank in '13': subprocess.run([sys.executable, '-c', 'import torch; torch.step()'], env=dict(os.environ, RANK=rank, WORLD_SIZE='4', TORCHELASTIC_RESTART_COUNT='2'))",
+			saved:  "rank1-restart2.pickle rank3-restart2.pickle", says: "No snapshot from ranks 0, 2",
+		},
+		"a forked worker": {script: "torch.step()\nif os.fork() == 0: sys.exit()\nos.wait()", saved: oneSnapshot},
+		"a multiprocessing child": {
+			script: "import multiprocessing\nchild = multiprocessing.get_context('fork').Process(target=torch.step)\nchild.start(); child.join()", saved: oneSnapshot,
+		},
+		"intervals, then a kill": {
+			flags:  []string{"--every", "10ms"},
+			script: "import glob\nwhile not glob.glob('*/*/earlier/*.pickle') or not glob.glob('*/*/*.pickle'): torch.step(); time.sleep(0.01)\nos._exit(137)",
+			status: 137, says: "host memory", saved: "rank0-restart0-first-interval.pickle " + oneSnapshot,
+		},
+		"its own recording": {
+			script: "torch.cuda.memory._record_memory_history(max_entries=5)\ntorch.step()\nassert torch.cuda.memory.recordings == [{'max_entries': 5}]",
+			saved:  oneSnapshot, says: "by itself",
+		},
+		"the async backend":   {env: []string{"FAKE_BACKEND=cudaMallocAsync"}, script: "torch.step()", says: "cannot record under backend:cudaMallocAsync"},
+		"a fault in the hook": {env: []string{"FAKE_SNAPSHOT=absent"}, script: "torch.step()", says: "the job goes on: FileNotFoundError"},
+		"no CUDA":             {says: "never started CUDA"},
+		"a kill":              {script: "torch.step(); os.kill(os.getpid(), 9)", status: -1, says: "host memory"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newJob(t, c.env, c.flags, "import os, subprocess, sys, time, torch\n"+c.script)
+			p.finish(t).expect(t, c.status, c.says)
+			// A kill can leave the hidden file of a snapshot that was being written.
+			if saved := regexp.MustCompile(`\S*\.part ?`).ReplaceAllString(p.saved(t), ""); saved != c.saved {
+				t.Errorf("left %q, want %q", saved, c.saved)
+			}
+		})
+	}
+}
+
+func TestRunSaysWhyNothingWasRecorded(t *testing.T) {
+	t.Parallel()
+	newProcess(t, nil, "run", "--", python(t), "-I", "-c", "pass").finish(t).expect(t, 0, "python -I")
+	newProcess(t, nil, "run", python(t), "-c", "pass").finish(t).expect(t, 0, "imported torch")
+	newProcess(t, nil, "run", "--", "train.py").finish(t).expect(t, 127, "python SCRIPT")
+}
+
+func TestAnExistingSitecustomizeStillRuns(t *testing.T) {
+	t.Parallel()
+	folder := filepath.Dir(testkit.Write(t, t.TempDir(), "sitecustomize.py", "mine = True"))
+	newJob(t, []string{"PYTHONPATH=" + folder}, nil, "import sitecustomize; assert sitecustomize.mine").finish(t).expect(t, 0, "imported torch")
+}
+
+func TestSIGTERMSavesAndThenDoesWhatItWould(t *testing.T) {
+	const handler = "def handler(*_): sys.exit(5)\nassert signal.signal(15, handler) == signal.SIG_DFL and signal.getsignal(15) is handler\n"
+	for name, c := range map[string]struct {
+		script string
+		status int
+	}{
+		"with no handler":                {"import torch; torch.step()", -1},
+		"with a handler from before":     {handler + "import torch; torch.step()", 5},
+		"with a handler from after":      {"import torch; torch.step()\n" + handler, 5},
+		"with a handler that re-signals": {"import torch; torch.step()\nsignal.signal(15, lambda *_: (signal.signal(15, signal.SIG_DFL), os.kill(os.getpid(), 15)))", -1},
+		"inside a C call": {
+			"import ctypes, torch; torch.step()\nlock = ctypes.create_string_buffer(64)\nfor i in range(2): i and print('ready', flush=True); ctypes.CDLL(None).pthread_mutex_lock(lock)", -1,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newJob(t, nil, nil, "import os, signal, sys, time\n"+c.script+"\nprint('ready', flush=True)\nwhile True: time.sleep(0.1)")
+			testkit.Must(t, p.Start())
+			p.stdout.await(t, "ready")
+			testkit.Must(t, p.Process.Signal(syscall.SIGTERM))
+			p.finish(t).expect(t, c.status, "FRAGMENTATION")
+			if wait, _ := p.ProcessState.Sys().(syscall.WaitStatus); c.status < 0 && wait.Signal() != syscall.SIGTERM {
+				t.Errorf("ended by %v", wait.Signal())
+			}
+		})
+	}
+}
+
+// startLeakingJob returns once the job has leaked 8 MiB in each of 300 steps.
+func startLeakingJob(t *testing.T) (job *process, pid string) {
+	job = newJob(t, []string{standInNVML(t)}, nil, `
+import ctypes, os, time, torch
+ctypes.CDLL("libnvidia-ml.so.1")
+for _ in range(300): torch.step(keep=8 << 20)
+print("pid", os.getpid(), flush=True)
+time.sleep(600)`)
+	testkit.Must(t, job.Start())
+	t.Cleanup(func() { job.finish(t) })
+	return job, job.stdout.await(t, "pid ")
+}
+
+func TestWatchSeesInsideAJobAndCanAskForASnapshot(t *testing.T) {
+	t.Parallel()
+	job, pid := startLeakingJob(t)
+	env := []string{standInNVML(t), "STANDIN_PID=" + pid}
+	eventually(t, func() (string, bool) {
+		sample := lastSample(t, env, "--once", "--pid", pid)
+		inside := sample.GPUs[0].Holders[0].Job
+		return brief(sample), inside != nil && inside.Verdict == diagnose.Leak && inside.Allocated == 1<<30+300*8<<20
+	})
+	testkit.Contains(t, newProcess(t, env, "watch", "--once").finish(t).stdout, "allocated 3.34 GiB, cached 100 MiB, reserved 3.44 GiB", "8 MiB more behind")
+	path := newProcess(t, env, "watch", "--snapshot", pid).finish(t).expect(t, 0).stdout
+	testkit.Contains(t, gpumem("", "analyze", strings.TrimSpace(path)).expect(t, 0).stdout, "GPU 0:")
+
+	testkit.Must(t, job.Process.Signal(syscall.SIGTERM))
+	job.finish(t)
+	if _, err := os.Stat(filepath.Join(jobstats.Folder(os.Geteuid()), pid+".json")); !os.IsNotExist(err) {
+		t.Errorf("the job's counters outlived it: %v", err)
+	}
+}

@@ -1,0 +1,44 @@
+from types import SimpleNamespace
+
+from . import memory as memory
+
+observers = []
+queued = []
+state = SimpleNamespace(started=False, allocated=1 << 30, requests=0, ooms=0)
+_lazy_call = queued.append
+
+
+def allocate(size=0):
+    state.started = True
+    while queued:
+        queued.pop(0)()
+    state.allocated += size
+    state.requests += 1
+
+
+def run_out():
+    allocate()
+    state.ooms += 1
+    for observer in observers:
+        observer(0, 1, 2, 3)
+    raise MemoryError
+
+
+def device_count():
+    return 1
+
+
+def get_device_properties(index):
+    return SimpleNamespace(total_memory=81559 << 20, uuid="standin-1")
+
+
+def memory_stats_as_nested_dict(index):
+    assert state.started
+    reserved = state.allocated + (100 << 20)
+    return {
+        "allocated_bytes": {"all": {"current": state.allocated, "peak": state.allocated}},
+        "reserved_bytes": {"all": {"current": reserved, "peak": reserved}},
+        "allocation": {"all": {"allocated": state.requests}},
+        "num_alloc_retries": 0,
+        "num_ooms": state.ooms,
+    }

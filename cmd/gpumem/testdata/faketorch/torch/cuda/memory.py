@@ -1,0 +1,17 @@
+import os
+import pickle
+
+recordings = []
+
+
+def get_allocator_backend():
+    return os.environ.get("FAKE_BACKEND", "native")
+
+
+def _record_memory_history(**settings):
+    recordings.append(settings)
+
+
+def _snapshot():
+    with open(os.environ["FAKE_SNAPSHOT"], "rb") as file:
+        return pickle.load(file)

@@ -1,0 +1,2 @@
+hooks = []
+register_optimizer_step_post_hook = hooks.append

@@ -1,0 +1,39 @@
+# Runs gpumem watch on every GPU node. Build the image from the Dockerfile beside this file, and put its name below.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: gpumem
+spec:
+  selector:
+    matchLabels: {app: gpumem}
+  template:
+    metadata:
+      labels: {app: gpumem}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9489"}
+    spec:
+      # The driver names processes by the node's PIDs.
+      hostPID: true
+      runtimeClassName: nvidia
+      automountServiceAccountToken: false
+      nodeSelector: {nvidia.com/gpu.present: "true"}
+      tolerations:
+        - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+      containers:
+        - name: gpumem
+          image: gpumem:local
+          args: [watch, --listen, ":9489"]
+          ports:
+            - {name: metrics, containerPort: 9489}
+          # These show it every GPU without taking one from the scheduler.
+          env:
+            - {name: NVIDIA_VISIBLE_DEVICES, value: all}
+            - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
+          resources:
+            requests: {cpu: 10m, memory: 64Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add: [SYS_PTRACE, DAC_READ_SEARCH]

@@ -1,0 +1,218 @@
+package analyze
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"gpumem/internal/diagnose"
+	"gpumem/internal/input"
+	"gpumem/internal/stack"
+	"gpumem/internal/testkit"
+	"gpumem/internal/timeline"
+	"gpumem/internal/units"
+)
+
+func everything(data []byte) Options {
+	return Options{
+		Input: testkit.Input(data), Card: units.Card{Overhead: units.DefaultOverhead}, Device: -1,
+		Points: 50, Maps: []string{"oom", "peak", "end"}, OptionalMaps: true, Profile: true,
+	}
+}
+
+func analysis(t testing.TB, data []byte, paths ...string) *Result {
+	t.Helper()
+	result := Files(input.Expand(paths), everything(data))
+	if len(result.Errors) > 0 {
+		t.Fatal(result.Errors)
+	}
+	return result
+}
+
+// labels are model-labelled, from how each job was built: its verdict, then findings that must be among its own.
+var labels = map[string]string{
+	"steady": "healthy", "steady-late-start": "healthy", "steady-no-stacks": "healthy", "accumulate": "healthy", "cycles": "healthy",
+	"compiled": "healthy", "varlen-expandable-wrapped": "healthy", "leak-scalar": "healthy leak", "caught-oom": "healthy caught_oom",
+	"empty-cache-loop": "healthy cache_flushes", "record-stream": "healthy pending_frees", "compiled-graphs": "healthy",
+
+	"steady-no-history": "inconclusive", "steady-state-only": "inconclusive", "fraction-cap-oom": "limit",
+
+	"varlen-default": "fragmentation varying_sizes", "varlen-tight-default": "fragmentation pinned_segments", "varlen-wrapped-oom": "fragmentation",
+	"llama-tight-default": "fragmentation retries", "thirty-holes-oom": "fragmentation pinned_segments", "mixed-holes-oom": "fragmentation",
+	"stream-caches": "fragmentation streams", "graphs-private": "fragmentation private_pools", "graphs-private-oom": "fragmentation private_pools",
+	"leak-and-holes-oom": "fragmentation leak",
+
+	"leak-kept": "leak leak", "leak-kept-wrapped-oom": "leak leak", "leak-graph": "leak leak", "leak-graph-oom": "leak leak",
+
+	"shortfall-forward-oom": "shortfall", "shortfall-optimizer-oom": "shortfall", "shortfall-expandable-oom": "shortfall",
+	"shortfall-one-tensor-oom": "shortfall large_request", "oom-then-cleanup": "shortfall", "neighbour-oom": "shortfall",
+}
+
+func TestRealRecordings(t *testing.T) {
+	for name, label := range labels {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r, want := analysis(t, nil, testkit.Recording(name)).Reports[0], strings.Fields(label)
+			if string(r.Verdict) != want[0] || (r.Finding(diagnose.LeakCode) != nil) != slices.Contains(want[1:], "leak") {
+				t.Errorf("want %s, got %+v with %+v", label, r.Diagnosis, r.Findings)
+			}
+			for _, code := range want[1:] {
+				if r.Finding(diagnose.Code(code)) == nil {
+					t.Errorf("no %s among %+v", code, r.Findings)
+				}
+			}
+			checkFixes(t, r)
+			checkSums(t, r)
+		})
+	}
+}
+
+func checkFixes(t *testing.T, r *Report) {
+	if len(r.Fixes) == 0 && r.Verdict != diagnose.Healthy {
+		t.Fatal("no fix")
+	}
+	for i, fix := range r.Fixes {
+		if fix.Conf == nil {
+			continue
+		}
+		if *fix.Conf == *r.Conf || !strings.Contains(fix.Text, "Replayed") || i == 0 && (r.Verdict != diagnose.Fragmentation || r.Finding(diagnose.PrivatePools) != nil) {
+			t.Errorf("fix %d for %s under %q: %s %s", i, r.Verdict, *r.Conf, *fix.Conf, fix.Text)
+		}
+	}
+}
+
+func sum[T any](items []T, size func(T) int64) (total int64) {
+	for _, item := range items {
+		total += size(item)
+	}
+	return total
+}
+
+// checkSums holds every breakdown of a report against its total.
+func checkSums(t *testing.T, r *Report) {
+	equal := func(what string, got, want int64) {
+		if got != want {
+			t.Errorf("%s: %d, want %d", what, got, want)
+		}
+	}
+	if r.OOM != nil && len(r.OOM.Card) > 0 {
+		equal("card", sum(r.OOM.Card, func(p CardPart) int64 { return p.Bytes }), *r.OOM.Capacity)
+	}
+	if u := r.End; u != nil {
+		equal("end", u.Allocated+u.PendingFree+u.PrivatePools+u.Releasable+u.Stranded, u.Reserved)
+		equal("profile at the end", sum(r.Detail.Profile, func(s StackBytes) int64 { return s.End }), u.Allocated)
+	}
+	for _, m := range r.Detail.Maps {
+		cells := sum(m.Segments, func(s MapSegment) int64 { return sum(s.Cells, func(c Cell) int64 { return c.Size }) })
+		equal("map "+m.Title, cells+m.OmittedBytes, m.Usage.Reserved)
+	}
+	if r.Peak != nil && !slices.ContainsFunc(r.Warnings, func(w Warning) bool { return w.Code == "inconsistent" }) {
+		equal("sites", sum(r.Peak.Sites, func(s SiteBytes) int64 { return s.Bytes }), r.Peak.Usage.Allocated)
+		equal("profile at the peak", sum(r.Detail.Profile, func(s StackBytes) int64 { return s.Peak }), r.Peak.Usage.Allocated)
+		equal("thinned peak", slices.Max(r.Detail.Series.High), r.Peak.Allocated)
+		equal("thinned reserved", slices.Max(r.Detail.Series.Reserved), r.Peak.Reserved)
+	}
+}
+
+func TestALeakHasItsLineItsRateAndItsDeadline(t *testing.T) {
+	options := everything(nil)
+	options.Card.Capacity = 16 * units.GiB
+	r := Files(input.Expand([]string{testkit.Recording("leak-kept")}), options).Reports[0]
+	leak := r.Finding(diagnose.LeakCode)
+	if want := (options.Card.Room() - r.Peak.Allocated) / (64 * units.MiB); leak.Site.Function != "keep_embedding" || *leak.BytesPerStep != 64*units.MiB || *leak.StepsToFull != want {
+		t.Error(leak.Text)
+	}
+}
+
+func TestTheFloorFromRunFindsALeakThatTheTraceIsTooShortFor(t *testing.T) {
+	history := testkit.Timeline(t, "accumulate")
+	history.Device.Floor.StepsPerPoint = 4
+	for i := range int64(20) {
+		history.Device.Floor.Points = append(history.Device.Floor.Points, units.GiB+i*32*units.MiB)
+	}
+	if r := examine("", history, units.Card{}).report; r.Verdict != diagnose.Leak || *r.Findings[0].BytesPerStep != 8*units.MiB {
+		t.Errorf("got %+v", r.Diagnosis)
+	}
+}
+
+func TestFixesFitANotebookAndVLLM(t *testing.T) {
+	for file, want := range map[string][]string{
+		"/tmp/ipykernel_7/1.py":                {"os.environ", "Restart the kernel", "traceback"},
+		"/env/site-packages/vllm/v1/worker.py": {"--gpu-memory-utilization", "sleep mode"},
+	} {
+		snap := testkit.Snapshot(t, "thirty-holes-oom")
+		snap.Stacks.AddFrames(stack.Frame{File: file, Line: 1, Function: "run"})
+		e := examine("", timeline.Build(snap, snap.Devices[0]), units.Card{})
+		firstTurn().claim([]*exam{e})
+		e.replay(false)
+		e.report.rankFixes()
+		testkit.Contains(t, fmt.Sprint(e.report.Fixes), want...)
+	}
+}
+
+func TestLogs(t *testing.T) {
+	verdicts := map[string]string{
+		"shortfall":    "real-shortfall-forward-oom real-shortfall-one-tensor-oom own-pid-in-a-container oldest-form async-backend size-bug",
+		"external":     "real-neighbour-oom old-form-neighbour neighbour-and-holes",
+		"limit":        "real-fraction-cap-oom",
+		"inconclusive": "cut-off-2.3 no-numbers cublas",
+	}
+	for _, path := range testkit.Glob(t, "logs/*") {
+		want := "fragmentation"
+		for verdict, names := range verdicts {
+			if slices.Contains(strings.Fields(names), strings.TrimSuffix(filepath.Base(path), ".log")) {
+				want = verdict
+			}
+		}
+		r := analysis(t, nil, path).Reports[0]
+		if checkSums(t, r); string(r.Verdict) != want {
+			t.Errorf("%s: got %+v, want %s", path, r.Diagnosis, want)
+		}
+	}
+}
+
+func TestAMessageShowsWhatItsSnapshotDoes(t *testing.T) {
+	testkit.EachWithFacts(t, func(t *testing.T, name string, facts testkit.Facts) {
+		if facts.Message == "" {
+			return
+		}
+		logged, recorded := analysis(t, []byte(facts.Message), "-").Reports[0].OOM, analysis(t, nil, testkit.Recording(name)).Reports[0].OOM
+		for _, off := range []int64{*logged.Allocated - *recorded.Allocated, *logged.Reserved - *recorded.Reserved, *logged.DeviceFree - *recorded.DeviceFree} {
+			if max(off, -off) > 11*units.MiB {
+				t.Errorf("a figure is off by %d: %s", off, facts.Message)
+			}
+		}
+	})
+}
+
+func TestFiguresAboveTheCardsSizeAreExplained(t *testing.T) {
+	r := analysis(t, []byte("CUDA out of memory. Tried to allocate 1.00 GiB. GPU 0 has a total capacity of 8.00 GiB of which 0 bytes is free. "+
+		"Of the allocated memory 20.00 GiB is allocated by PyTorch, and 2.00 GiB is reserved by PyTorch but unallocated."), "-").Reports[0]
+	testkit.Contains(t, fmt.Sprint(r.Diagnosis, r.Warnings), "shortfall medium", "Windows spills")
+}
+
+func TestRanksAreGroupedAndReplayedOnce(t *testing.T) {
+	folder := t.TempDir()
+	for rank, name := range map[int]string{0: "record-stream", 1: "thirty-holes-oom", 2: "record-stream", 4: "thirty-holes-oom"} {
+		testkit.Write(t, folder, fmt.Sprintf("rank%d.pickle", rank), testkit.Read(t, testkit.Recording(name)))
+	}
+	testkit.Write(t, folder, "train.py", "import torch")
+	result := analysis(t, nil, folder)
+	if got := fmt.Sprint(*result.Overview, len(result.Skipped)); got != "{[[0 2] [1 3]] 1 failed first [3]} 1" {
+		t.Error(got)
+	}
+	testkit.Contains(t, result.Reports[3].Fixes[0].Text, "Replayed on rank1.pickle")
+}
+
+func BenchmarkAnalyze(b *testing.B) {
+	data := testkit.Read(b, testkit.Recording("varlen-default"))
+	b.SetBytes(int64(len(data)))
+	b.ReportAllocs()
+	for b.Loop() {
+		if result := Files([]input.File{{Path: "-"}}, Options{Input: testkit.Input(data), Device: -1}); len(result.Errors) > 0 {
+			b.Fatal(result.Errors)
+		}
+	}
+}
