@@ -95,6 +95,7 @@ func fragment(l *lab) Outcome {
 	l.reset()
 
 	ownLimit := units.RoundUp(pairs*kept, chunk)
+	pairs = min(pairs, (l.budget-ownLimit)/(chunk-kept)) // rounding that pool up to chunks can cost the other a block
 	shared, own := l.newPool(l.budget-ownLimit, keeping), l.newPool(ownLimit, keeping)
 	apart, apartServed := fillAndAsk(shared, own)
 	ownUsage := l.usage(own)

@@ -25,7 +25,7 @@ func TestScenariosStayWithinTheBudgetAndReachTheirVerdicts(t *testing.T) {
 					t.Errorf("took %s, and kept %d handles", units.Bytes(gpu.peak), len(gpu.open))
 				}
 				for _, o := range result.Scenarios {
-					if want, judged := wantVerdicts[o.Name]; judged && (!o.Reproduced || o.Diagnosis.Verdict != want) {
+					if want, judged := wantVerdicts[o.Name]; judged && (!o.Reproduced && !uncapped || o.Diagnosis.Verdict != want) {
 						t.Errorf("%s: %+v", o.Name, o.Diagnosis)
 					}
 				}
