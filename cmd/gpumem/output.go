@@ -34,8 +34,8 @@ func (o *output) toFile() bool { return o.path != "" && o.path != "-" }
 
 // check refuses, before any work is done, a file that writing would destroy.
 func (o *output) check(inputs ...string) error {
-	info, err := os.Stat(o.path)
-	if !o.toFile() || err != nil {
+	info, _ := os.Stat(o.path)
+	if !o.toFile() || info == nil {
 		return nil
 	}
 	for _, path := range inputs {

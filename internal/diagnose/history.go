@@ -10,10 +10,10 @@ const (
 	// leastSteps is the fewest in which the leak rule can see four rises; sureSteps is where it earns confidence.
 	leastSteps = 5
 	sureSteps  = 10
-	// PatternShare is the unused share of reserved memory above which the pattern of requests is the problem,
-	// and NormalShare the one under which nothing is.
+	// PatternShare is the unused share of reserved memory above which the pattern of requests is the problem.
 	PatternShare = 0.30
-	NormalShare  = 0.10
+	// NormalShare is the one under which nothing is.
+	NormalShare = 0.10
 	// nearlyFull is the share of the room from which a job that has not failed counts as short of memory.
 	nearlyFull = 0.95
 )

@@ -66,7 +66,7 @@ JOBS: dict[str, Callable[[], list[float]]] = {
     "experts-flush": lambda: experts(flush=True),
     "images": images,
     "gpu-bound": lambda: fixed(8192, 1024, 4, 100),
-    "cpu-bound": lambda: fixed(64, 128, 24, 300),
+    "cpu-bound": lambda: fixed(64, 128, 24, 150),
 }
 
 

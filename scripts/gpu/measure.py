@@ -1,6 +1,6 @@
 """Prints the tables that docs/whatif.md and docs/watch-and-run.md quote. Needs a GPU with 60 GiB free, and PyTorch.
 
-usage: measure.py GPUMEM accuracy|cost
+usage: measure.py GPUMEM accuracy|gpu-bound|cpu-bound
 """
 
 from __future__ import annotations
@@ -58,19 +58,22 @@ def accuracy(gpumem: str, folder: str) -> None:
             print(row.result())
 
 
-def cost(gpumem: str, folder: str) -> None:
+def cost(gpumem: str, folder: str, job: str) -> None:
     """Times a step alone and under gpumem run, in turn, three times over."""
-    for job in ("gpu-bound", "cpu-bound"):
-        run = [gpumem, "run", "--dir", folder]
-        prefixes = {"alone": [], "run": run, "run --stacks all": [*run, "--stacks", "all"]}
-        times: dict[str, list[float]] = {name: [] for name in prefixes}
-        for _ in range(3):
-            for name, prefix in prefixes.items():
-                times[name].append(round(output_of([*prefix, sys.executable, JOBS, job])["ms_per_step"], 2))
-        for name, each in times.items():
-            print(f"| {job} | {name} | {statistics.median(each)} ms | {each} |")
+    run = [gpumem, "run", "--dir", folder]
+    prefixes = {"alone": [], "run": run, "run --stacks all": [*run, "--stacks", "all"]}
+    times: dict[str, list[float]] = {name: [] for name in prefixes}
+    for _ in range(3):
+        for name, prefix in prefixes.items():
+            times[name].append(round(output_of([*prefix, sys.executable, JOBS, job])["ms_per_step"], 2))
+            print(name, times[name][-1], file=sys.stderr)
+    for name, each in times.items():
+        print(f"| {job} | {name} | {statistics.median(each)} ms |")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"accuracy": accuracy, "cost": cost}[sys.argv[2]](sys.argv[1], scratch)
+        if sys.argv[2] == "accuracy":
+            accuracy(sys.argv[1], scratch)
+        else:
+            cost(sys.argv[1], scratch, sys.argv[2])

@@ -8,13 +8,17 @@ import (
 	"time"
 )
 
-// Handles of the driver's objects, and an address in device memory.
-type (
-	Pool    uint64
-	Stream  uint64
-	Graph   uint64
-	Address uint64
-)
+// Pool is a CUmemoryPool.
+type Pool uint64
+
+// Stream is a CUstream.
+type Stream uint64
+
+// Graph is a CUgraphExec.
+type Graph uint64
+
+// Address lies in device memory.
+type Address uint64
 
 // ErrOutOfMemory is the driver's CUDA_ERROR_OUT_OF_MEMORY.
 var ErrOutOfMemory = errors.New("CUDA_ERROR_OUT_OF_MEMORY")

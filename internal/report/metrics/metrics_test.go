@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"net/http"
 	"net/http/httptest"
 	"os/exec"
 	"regexp"
@@ -27,7 +28,7 @@ func scrape() string {
 		{Device: nvml.Device{Index: 1}, Holders: []watch.Process{{PID: 8}}},
 	}})
 	response := httptest.NewRecorder()
-	exporter.Handler().ServeHTTP(response, httptest.NewRequest("GET", "/metrics", nil))
+	exporter.Handler().ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	return response.Body.String()
 }
 
