@@ -37,6 +37,8 @@ var labels = map[string]string{
 	"compiled": "healthy", "varlen-expandable-wrapped": "healthy", "leak-scalar": "healthy leak", "caught-oom": "healthy caught_oom",
 	"empty-cache-loop": "healthy cache_flushes", "record-stream": "healthy pending_frees", "compiled-graphs": "healthy",
 
+	"validation-then-cleanup": "healthy", "bounded-buffer": "healthy", "two-optimizers": "healthy", "cudnn-benchmark": "healthy",
+
 	"steady-no-history": "inconclusive", "steady-state-only": "inconclusive", "fraction-cap-oom": "limit",
 
 	"varlen-default": "fragmentation varying_sizes", "varlen-tight-default": "fragmentation pinned_segments", "varlen-wrapped-oom": "fragmentation",
@@ -46,6 +48,10 @@ var labels = map[string]string{
 
 	"leak-kept": "leak leak", "leak-kept-wrapped-oom": "leak leak", "leak-graph": "leak leak", "leak-graph-oom": "leak leak",
 
+	"leak-model-copies": "leak leak", "leak-irregular": "leak leak", "leak-every-tenth": "leak leak", "leak-concatenated-oom": "leak leak",
+	"leak-validation-oom": "leak leak",
+
+	"growing-batch-oom": "shortfall varying_sizes", "one-layer-looped-oom": "shortfall",
 	"shortfall-forward-oom": "shortfall", "shortfall-optimizer-oom": "shortfall", "shortfall-expandable-oom": "shortfall",
 	"shortfall-one-tensor-oom": "shortfall large_request", "oom-then-cleanup": "shortfall", "neighbour-oom": "shortfall",
 }

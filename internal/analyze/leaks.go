@@ -21,8 +21,17 @@ type leak struct {
 
 func (e *exam) findLeaks() {
 	t, history := e.timeline, e.evidence.History
-	e.leaks = e.leaksIn(t.Steps)
-	for _, found := range e.leaksIn(t.Tail) {
+	floors := t.Floors(t.Steps)
+	e.leaks = e.leaksIn(t.Steps, floors, int(e.lastRequest()))
+	if growth, grows := diagnose.SeriesGrows(floors.Totals, 1); grows {
+		history.FloorRate = growth.PerStep
+	}
+	// One pass of validation may gather its outputs by design. It leaks if that ends the job, or if they stay for good.
+	tailEnd := t.Len()
+	if t.Fatal >= 0 {
+		tailEnd = t.Fatal
+	}
+	for _, found := range e.leaksIn(t.Tail, t.Floors(t.Tail), tailEnd) {
 		if !slices.ContainsFunc(e.leaks, func(l leak) bool { return l.site == found.site }) {
 			e.leaks, history.Guessed = append(e.leaks, found), true
 		}
@@ -45,24 +54,29 @@ func (e *exam) findLeaks() {
 	}
 }
 
-func (e *exam) leaksIn(loop timeline.Loop) []leak {
+// leaksIn finds the sites that grow over a loop, and still hold that at a later moment.
+func (e *exam) leaksIn(loop timeline.Loop, floors timeline.Floors, until int) []leak {
 	t := e.timeline
 	if e.capturesGraphs(loop) {
 		return nil
 	}
-	floors := t.Floors(loop)
 	var leaks []leak
 	var total diagnose.Growth
 	var liveAtEnd map[timeline.SiteID]int64
 	for _, id := range slices.Sorted(maps.Keys(floors.Sites)) {
 		site := floors.Sites[id]
 		growth, grows := diagnose.Grows(site.Changes, loop.Count())
-		// A key-value cache grows with every token by design, and a model while it is built.
-		if !grows || site.Traits&(stack.KVCache|stack.Setup) != 0 || followsTheBatch(site, growth, floors) {
+		if !grows {
+			// A line may also make a tensor of changing size that each step replaces, which hides its growth.
+			growth, grows = diagnose.Grows(site.Lasting, loop.Count()-1)
+		}
+		// A key-value cache grows with every token by design, and so does a model that is loaded and run layer by layer.
+		byDesign := site.Traits&stack.KVCache != 0 || site.Traits&stack.Setup != 0 && !loop.Annotated
+		if !grows || byDesign || followsTheBatch(site, growth, floors) {
 			continue
 		}
 		if liveAtEnd == nil {
-			liveAtEnd = e.liveAtLastRequest()
+			liveAtEnd = e.liveBySite(until)
 		}
 		if liveAtEnd[id] < growth.Held-growth.Gained/2 {
 			continue // the job let go of it and carried on
@@ -103,15 +117,14 @@ func followsTheBatch(site *timeline.SiteFloor, growth diagnose.Growth, floors ti
 
 // lastRequest is the job's last sign of work; what it frees after that is only teardown.
 func (e *exam) lastRequest() int32 {
-	if t := e.timeline; t.Fatal < 0 {
+	if t := e.timeline; t.Fatal < 0 && len(t.Blocks) > 0 {
 		return t.Blocks[len(t.Blocks)-1].Born
 	}
 	return int32(e.timeline.Fatal)
 }
 
-func (e *exam) liveAtLastRequest() map[timeline.SiteID]int64 {
-	t, moment := e.timeline, int(e.lastRequest())
-	live := map[timeline.SiteID]int64{}
+func (e *exam) liveBySite(moment int) map[timeline.SiteID]int64 {
+	t, live := e.timeline, map[timeline.SiteID]int64{}
 	for i := range t.Blocks {
 		if block := &t.Blocks[i]; block.LiveAt(moment) {
 			live[block.Site] += block.Size

@@ -105,6 +105,8 @@ type History struct {
 	LateGrowth int64
 	// HeldApart is memory that was cached at the peak for other streams or private pools.
 	HeldApart int64
+	// FloorRate is how much the total floor rises with each step, whether or not a site leaks.
+	FloorRate int64
 	// Leaks are in falling order of rate.
 	Leaks []Growth
 }

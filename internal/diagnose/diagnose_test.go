@@ -53,6 +53,7 @@ func TestVerdicts(t *testing.T) {
 		"a cache that keeps growing":             {Evidence{History: &growing}, Fragmentation, High},
 		"caches of many streams":                 {Evidence{History: &apart}, Fragmentation, High},
 		"a large cache that settled":             {Evidence{History: &wasteful}, Healthy, Medium},
+		"a floor that rises with no site":        {Evidence{History: &History{Steps: 50, FloorRate: mib}}, Healthy, Low},
 		"too few steps":                          {Evidence{History: &History{Steps: 3}}, Healthy, Low},
 	} {
 		if got := Judge(c.evidence); got.Verdict != c.verdict || got.Confidence != c.confidence {
@@ -66,15 +67,17 @@ func TestTheLeakRule(t *testing.T) {
 		floors  []int64
 		perStep int64
 	}{
-		"steady growth":     {[]int64{10, 20, 30, 40, 50, 60, 70}, 10},
-		"every other step":  {[]int64{0, 20, 20, 40, 40, 60, 60, 80, 80}, 10},
-		"after a warm-up":   {[]int64{0, 500, 510, 520, 530, 540, 550}, 10},
-		"three rises":       {[]int64{10, 20, 30, 40}, 0},
-		"warm-up alone":     {[]int64{0, 100, 300, 300, 300, 300, 300}, 0},
-		"a bounded buffer":  {[]int64{1, 2, 3, 4, 5, 6, 7, 8, 8, 8, 8}, 0},
-		"a saw-tooth":       {[]int64{1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4}, 0},
-		"below an old high": {[]int64{1, 90, 1, 2, 3, 4, 5, 6, 7}, 0},
-		"nothing":           {nil, 0},
+		"steady growth":        {[]int64{10, 20, 30, 40, 50, 60, 70}, 10},
+		"every other step":     {[]int64{0, 20, 20, 40, 40, 60, 60, 80, 80}, 10},
+		"after a warm-up":      {[]int64{0, 500, 510, 520, 530, 540, 550}, 10},
+		"by chance":            {[]int64{0, 8, 16, 16, 16, 16, 24, 32, 40, 48, 56, 64, 72, 80, 80, 80, 80}, 5},
+		"a cache thinning out": {[]int64{0, 1, 2, 3, 4, 5, 6, 7, 7, 7, 7, 7, 8, 8, 8, 8, 8}, 0},
+		"three rises":          {[]int64{10, 20, 30, 40}, 0},
+		"warm-up alone":        {[]int64{0, 100, 300, 300, 300, 300, 300}, 0},
+		"a bounded buffer":     {[]int64{1, 2, 3, 4, 5, 6, 7, 8, 8, 8, 8}, 0},
+		"a saw-tooth":          {[]int64{1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4}, 0},
+		"below an old high":    {[]int64{1, 90, 1, 2, 3, 4, 5, 6, 7}, 0},
+		"nothing":              {nil, 0},
 	} {
 		if growth, grows := SeriesGrows(c.floors, 1); grows != (c.perStep > 0) || grows && growth.PerStep != c.perStep {
 			t.Errorf("%s: got %+v, %v", name, growth, grows)

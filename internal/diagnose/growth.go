@@ -51,16 +51,27 @@ func Grows(changes []Change, steps int) (Growth, bool) {
 			halfway = level
 		}
 	}
-	if len(rises) < leastRises || level <= highest || level == halfway {
-		return Growth{}, false
-	}
-	lastRise := rises[len(rises)-1]
-	usualGap := (lastRise - rises[0] + len(rises) - 2) / (len(rises) - 1)
-	if steps-1-lastRise > usualGap {
+	if len(rises) < leastRises || level <= highest || level == halfway || !stillRising(rises, steps) {
 		return Growth{}, false
 	}
 	from := max(half, rises[0]-1)
 	return Growth{Held: level, Gained: level - first, PerStep: (level - halfway) / int64(steps-1-from), Steps: steps}, true
+}
+
+// stillRising reports whether the pause after the last rise is like those before it.
+func stillRising(rises []int, steps int) bool {
+	const manyRises, lateShare, spread = 8, 0.4, 3
+	last := rises[len(rises)-1]
+	allowed := (last - rises[0] + len(rises) - 2) / (len(rises) - 1)
+	// Rises that come by chance leave uneven gaps. Those of a cache that is filling up also thin out.
+	if early, _ := slices.BinarySearch(rises, steps/2); len(rises) >= manyRises && float64(len(rises)-early) >= lateShare*float64(len(rises)) {
+		longest := 0
+		for i := 1; i < len(rises); i++ {
+			longest = max(longest, rises[i]-rises[i-1])
+		}
+		allowed = min(longest, spread*allowed)
+	}
+	return steps-1-last <= allowed
 }
 
 // SeriesGrows is Grows for a series of floors in which each point stands for stepsPerPoint steps.

@@ -52,6 +52,9 @@ func healthy(h *History, wasteful bool) Diagnosis {
 		d.Doubt(Low, "No repeating steps were found, so a leak is not excluded.")
 	case h.Steps < leastSteps:
 		d.Doubt(Low, fmt.Sprintf("With only %s, a leak is not excluded.", units.Count(h.Steps, "whole step")))
+	case h.FloorRate >= MaterialRate:
+		d.Doubt(Low, fmt.Sprintf("Live tensors rise by %s a step. That looks like a key-value cache, a model or batches growing, but a leak is not excluded.",
+			units.Bytes(h.FloorRate)))
 	default:
 		what := "Nothing"
 		if len(h.Leaks) > 0 {

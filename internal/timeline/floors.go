@@ -21,6 +21,8 @@ type Floors struct {
 // SiteFloor is one site's part of the floors.
 type SiteFloor struct {
 	Changes []diagnose.Change
+	// Lasting leaves out the blocks that are live at one floor only, so it says nothing of the last step.
+	Lasting []diagnose.Change
 	// Blocks counts the site's blocks at the last floor.
 	Blocks int
 	Traits stack.Trait
@@ -62,16 +64,18 @@ func (t *Timeline) Floors(loop Loop) Floors {
 			site = &SiteFloor{}
 			f.Sites[block.Site] = site
 		}
-		site.Changes = append(site.Changes, diagnose.Change{Step: first, Bytes: block.Size})
 		site.Traits |= t.Snapshot.Stacks.Info(block.Stack).Traits
-		if gone, _ := slices.BinarySearch(f.Moments, block.Released); gone < steps {
-			site.Changes = append(site.Changes, diagnose.Change{Step: gone, Bytes: -block.Size})
-		} else {
-			site.Blocks++
+		gone, _ := slices.BinarySearch(f.Moments, block.Released)
+		changes := []diagnose.Change{{Step: first, Bytes: block.Size}, {Step: gone, Bytes: -block.Size}}
+		if gone == steps {
+			changes, site.Blocks = changes[:1], site.Blocks+1
+		}
+		if site.Changes = append(site.Changes, changes...); gone > first+1 {
+			site.Lasting = append(site.Lasting, changes...)
 		}
 	}
 	for _, site := range f.Sites {
-		site.Changes = netByStep(site.Changes)
+		site.Changes, site.Lasting = netByStep(site.Changes), netByStep(site.Lasting)
 	}
 	return f
 }

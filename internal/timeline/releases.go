@@ -53,9 +53,28 @@ func (t *Timeline) classifyReleases() {
 			t.Releases, open = append(t.Releases, Release{First: i, Last: i, ReservedBefore: reserved + event.Size}), true
 		}
 	})
+	benchmarks := false
 	for i := range t.Releases {
-		t.Releases[i].Cause = t.causeOf(&t.Releases[i])
+		release := &t.Releases[i]
+		release.Cause = t.causeOf(release)
+		benchmarks = benchmarks || release.Cause == Flush && t.followsWorkspace(release)
 	}
+	// cuDNN flushes after each benchmark. Once some are sure not to be retries, those near the peak are not either.
+	for i := range t.Releases {
+		if release := &t.Releases[i]; benchmarks && release.Cause == Retry && !release.Failed && t.followsWorkspace(release) {
+			release.Cause = Flush
+		}
+	}
+}
+
+// followsWorkspace reports whether a release that the job did not ask for comes right after a block that took new
+// memory and was freed at once.
+func (t *Timeline) followsWorkspace(release *Release) bool {
+	born := release.First - 3
+	if born < 1 || t.Info(release.First).Has(stack.EmptyCache) || !t.Event(born-1).Action.Grows() || t.Event(born).Action != snapshot.Alloc {
+		return false
+	}
+	return t.subjects[born] >= 0 && int(t.Blocks[t.subjects[born]].Freed) == release.First-1
 }
 
 func (t *Timeline) causeOf(release *Release) Cause {

@@ -101,7 +101,7 @@ func TestSteps(t *testing.T) {
 }
 
 func TestFlushesAreToldFromRetries(t *testing.T) {
-	for name, want := range map[string]timeline.Cause{"empty-cache-loop": timeline.Flush, "churn-tight-default": timeline.Retry} {
+	for name, want := range map[string]timeline.Cause{"empty-cache-loop": timeline.Flush, "cudnn-benchmark": timeline.Flush, "churn-tight-default": timeline.Retry} {
 		releases := testkit.Timeline(t, name).Releases
 		for _, release := range releases {
 			if release.Cause != want {
