@@ -11,7 +11,7 @@ import (
 
 var errInjected = errors.New("injected fault")
 
-// fakeGPU keeps books on what a probe takes. Its pools hand out chunks, and reuse one only once it is wholly free.
+// fakeGPU keeps books on what a probe takes. Its pools hand out chunks, and a block spans only those that are wholly free.
 type fakeGPU struct {
 	chunk, free int64
 	uncapped    bool
@@ -33,12 +33,12 @@ type fakePool struct {
 	chunks []*fakeChunk
 }
 
-type fakeChunk struct{ filled, blocks int64 }
+type fakeChunk struct{ filled int64 }
 
 type fakeBlock struct {
-	pool   *fakePool
-	size   int64
-	chunks []*fakeChunk
+	pool  *fakePool
+	size  int64
+	parts map[*fakeChunk]int64
 }
 
 func newFakeGPU() *fakeGPU {
@@ -93,9 +93,9 @@ func (g *fakeGPU) AllocAsync(pool cuda.Pool, _ cuda.Stream, size int64) (cuda.Ad
 	if err != nil {
 		return 0, err
 	}
-	block := fakeBlock{pool: p, size: size}
+	block := fakeBlock{p, size, parts}
 	for c, part := range parts {
-		c.filled, c.blocks, block.chunks = c.filled+part, c.blocks+1, append(block.chunks, c)
+		c.filled += part
 	}
 	p.Used += size
 	p.PeakUsed, p.PeakReserved, g.blocks[cuda.Address(handle)] = max(p.PeakUsed, p.Used), max(p.PeakReserved, p.Reserved), block
@@ -105,10 +105,8 @@ func (g *fakeGPU) AllocAsync(pool cuda.Pool, _ cuda.Stream, size int64) (cuda.Ad
 func (g *fakeGPU) FreeAsync(_ cuda.Stream, address cuda.Address) error {
 	block := g.blocks[address]
 	block.pool.Used -= block.size
-	for _, c := range block.chunks {
-		if c.blocks--; c.blocks == 0 {
-			c.filled = 0
-		}
+	for c, part := range block.parts {
+		c.filled -= part
 	}
 	return g.give(uint64(address))
 }
@@ -121,7 +119,7 @@ func (g *fakeGPU) NewPool(options cuda.PoolOptions) (cuda.Pool, error) {
 
 func (g *fakeGPU) TrimPool(pool cuda.Pool) error {
 	p := g.pools[pool]
-	p.chunks = slices.DeleteFunc(p.chunks, func(c *fakeChunk) bool { return c.blocks == 0 })
+	p.chunks = slices.DeleteFunc(p.chunks, func(c *fakeChunk) bool { return c.filled == 0 })
 	p.Reserved = int64(len(p.chunks)) * g.chunk
 	return nil
 }
