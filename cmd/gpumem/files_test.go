@@ -94,6 +94,10 @@ func TestABadFileIsNamedWithItsCauseAndANextStep(t *testing.T) {
 	}
 }
 
+func TestJSONBehindOtherTextIsNamedAsSuch(t *testing.T) {
+	gpumem("// rank 0\n"+`{"segments": [{"total_size": 1}]}`, "analyze", "-").expect(t, statusFailed, "before the opening brace")
+}
+
 func TestNamesFromAFileStayText(t *testing.T) {
 	path := testkit.Path("testdata/bad/markup-in-names.pickle.xz")
 	for _, args := range [][]string{

@@ -32,6 +32,8 @@ type Options struct {
 var errNoMessage = errors.New("no GPU out-of-memory message in this text, and it is not a snapshot; " +
 	`give the log that holds "out of memory", or record the job with gpumem run`)
 
+var errQuoted = &input.ForeignError{What: "text with a snapshot's JSON inside it", Advice: "remove what comes before the opening brace"}
+
 // Files analyses files in parallel. The result is in their order, and does not depend on timing.
 func Files(files []input.File, options Options) *Result {
 	type outcome struct {
@@ -106,6 +108,9 @@ func analyzeFile(file input.File, options Options, turn *turn) ([]*Report, error
 		log, err := oomlog.Scan(content)
 		if err != nil {
 			return nil, err
+		}
+		if len(log.Messages) == 0 && content.QuotesSnapshot {
+			return nil, errQuoted
 		}
 		return logReports(file.Name(), log, options)
 	}

@@ -48,7 +48,10 @@ const (
 
 // Content is an unwrapped file. Text and JSON come as UTF-8.
 type Content struct {
-	Format  Format
+	Format Format
+	// QuotesSnapshot marks Text that has a JSON snapshot's keys behind something else, such as a comment.
+	QuotesSnapshot bool
+
 	reader  *bufio.Reader
 	read    int64
 	limit   int64

@@ -46,6 +46,7 @@ func (c *Content) unwrap(source io.Reader, member string) error {
 				return tooLarge(c.limit)
 			}
 			c.Format, err = sniff(head)
+			c.QuotesSnapshot = c.Format == Text && bytes.Contains(head, []byte(`"total_size"`))
 			return err
 		}
 		source = inner
