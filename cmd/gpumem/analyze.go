@@ -43,21 +43,21 @@ and may be compressed.`,
 	completeWith(cmd, "fail-on", failOnNames()...)
 
 	cmd.RunE = action(func(cmd *cobra.Command, paths []string) (err error) {
-		options := analyze.Options{Device: *device}
+		options := analyze.Options{Device: *device, At: *at}
 		if options.Card, err = card(); err != nil {
 			return err
 		}
 		if err := checkAnalyzeFlags(out, *at, *failOn); err != nil {
 			return err
 		}
+		if strings.Contains(strings.Join(paths, " "), "out of memory") && !exists(paths[0]) {
+			return usagef("that is a message, not a file; run gpumem analyze - and paste it")
+		}
 		if err := out.check(paths...); err != nil {
 			return err
 		}
 		if style.Verbose && !cmd.Flags().Changed("top") {
 			style.Top = 0
-		}
-		if *at != "" {
-			options.Maps = []string{*at}
 		}
 		result, err := analyzeAndWrite(cmd, paths, limits, options, out, *style)
 		switch {
@@ -108,8 +108,7 @@ func analyzeAndWrite(cmd *cobra.Command, paths []string, limits *input.Limits, o
 	case "text":
 		options.Points = text.PlotPoints
 	case "html":
-		options.Points, options.WhatIf, options.OptionalMaps = html.PlotPoints, true, true
-		options.Maps = slices.Compact(append(options.Maps, "oom", "peak", "end"))
+		options.Points, options.WhatIf, options.UsualMaps = html.PlotPoints, true, true
 		write = func(result *analyze.Result) error {
 			return out.write(func(w io.Writer) error { return html.Write(w, result) })
 		}
@@ -135,13 +134,7 @@ func analyzeAndWrite(cmd *cobra.Command, paths []string, limits *input.Limits, o
 		return result, nil
 	}
 	// Only now is it known which of a folder's files are inputs, and which an earlier report.
-	var inputs []string
-	for _, file := range files {
-		if !slices.Contains(result.Skipped, file.Name()) {
-			inputs = append(inputs, file.Path)
-		}
-	}
-	if err := out.check(inputs...); err != nil {
+	if err := out.check(result.Inputs...); err != nil {
 		return nil, err
 	}
 	if n := len(result.Skipped); n > 0 {

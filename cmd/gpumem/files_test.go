@@ -63,6 +63,10 @@ func TestStatuses(t *testing.T) {
 		{"analyze leak.pickle.xz --fail-on retries", statusMatched, ""},
 		{"analyze leak.pickle.xz absent --fail-on leak", statusFailed, "absent: no such file"},
 		{"analyze leak.pickle.xz --device 5", statusFailed, "choose --device from [0]"},
+		{"analyze leak.pickle.xz ../testdata/formats/device-3.pickle.xz --device 3", 0, ""},
+		{"analyze healthy.pickle.xz --at 99999 --format html", statusFailed, "events 0 to"},
+		{"run -o absent/report.txt -- absent", statusFailed, "a folder that exists"},
+		{"train.log", statusUsage, "gpumem analyze train.log"},
 		{"analyze healthy.pickle.xz --at oom", statusFailed, "try --at peak"},
 		{"analyze healthy.pickle.xz --at 99999", statusFailed, "events 0 to"},
 		{"analyze train.log --format pprof", statusFailed, "no stacks"},
@@ -125,10 +129,11 @@ func TestOutputOverwritesNothingUnasked(t *testing.T) {
 }
 
 func TestAReportAmongItsInputsIsNotOneOfThem(t *testing.T) {
-	folder := filepath.Dir(testkit.Write(t, t.TempDir(), "train.log", testkit.Read(t, testkit.Path("testdata/logs/no-numbers.log"))))
+	folder := filepath.Dir(testkit.Write(t, t.TempDir(), "train.log", testkit.Read(t, testkit.Path("testdata/logs/cublas.log"))))
 	for _, format := range []string{"html", "json", "html", "json"} {
-		gpumem("", "analyze", folder, "--format", format, "-o", filepath.Join(folder, "report."+format), "--force").expect(t, 0)
+		gpumem("", "analyze", folder, "-o", filepath.Join(folder, "report."+format), "--force").expect(t, 0)
 	}
+	testkit.Contains(t, string(testkit.Read(t, filepath.Join(folder, "report.html"))), "<!DOCTYPE html>")
 	gpumem("", "analyze", folder).expect(t, 0, "passed over 2 files")
 }
 

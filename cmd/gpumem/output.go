@@ -6,6 +6,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -25,17 +28,30 @@ type output struct {
 func addOutput(cmd *cobra.Command, formats ...string) *output {
 	o := &output{fallback: cmd.OutOrStdout}
 	addChoice(cmd, &o.format, "format", "output format", append([]string{"text", "json"}, formats...)...)
-	cmd.Flags().StringVarP(&o.path, "output", "o", "", "write to this `file`")
+	cmd.Flags().StringVarP(&o.path, "output", "o", "", "write to this `file`, whose ending sets the format unless --format does")
+	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
+		endings := map[string]string{".json": "json", ".html": "html", ".csv": "csv", ".pprof": "pprof", ".pb.gz": "pprof"}
+		for ending, format := range endings {
+			if strings.HasSuffix(strings.ToLower(o.path), ending) && !cmd.Flags().Changed("format") && (format == "json" || slices.Contains(formats, format)) {
+				o.format = format
+			}
+		}
+	}
 	cmd.Flags().BoolVar(&o.force, "force", false, "let -o replace a file that exists")
 	return o
 }
 
 func (o *output) toFile() bool { return o.path != "" && o.path != "-" }
 
-// check refuses, before any work is done, a file that writing would destroy.
+// check refuses, before any work is done, a file that writing would destroy or that has no folder.
 func (o *output) check(inputs ...string) error {
 	info, _ := os.Stat(o.path)
-	if !o.toFile() || info == nil {
+	switch folder, _ := os.Stat(filepath.Dir(o.path)); {
+	case !o.toFile():
+		return nil
+	case folder == nil || info != nil && info.IsDir():
+		return fmt.Errorf("cannot write %s; give -o a file in a folder that exists", o.path)
+	case info == nil:
 		return nil
 	}
 	for _, path := range inputs {

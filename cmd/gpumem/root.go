@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -86,12 +88,21 @@ func execute(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	exit := &exitError{statusUsage, err}
 	errors.As(err, &exit)
 	if exit.err != nil {
-		say(stderr, "%v", exit.err)
+		// cobra indents its suggestions with a tab.
+		say(stderr, "%s", strings.TrimSpace(strings.ReplaceAll(exit.err.Error(), "\n\t", "\n  ")))
+		if len(args) > 0 && cmd == root && exists(args[0]) {
+			say(stderr, "to diagnose that file, write: gpumem analyze %s", args[0])
+		}
 		if exit.status == statusUsage {
 			say(stderr, "see '%s --help'", cmd.CommandPath())
 		}
 	}
 	return exit.status
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // say prints a message of gpumem's own. If standard error is gone there is nobody left to tell.

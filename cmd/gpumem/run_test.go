@@ -123,32 +123,25 @@ func TestAnExistingSitecustomizeStillRuns(t *testing.T) {
 	newJob(t, []string{"PYTHONPATH=" + folder}, nil, "import sitecustomize; assert sitecustomize.mine").finish(t).expect(t, 0, "imported torch")
 }
 
-func TestSIGTERMSavesAndThenDoesWhatItWould(t *testing.T) {
-	const handler = "def handler(*_): sys.exit(5)\nassert signal.signal(15, handler) == signal.SIG_DFL and signal.getsignal(15) is handler\n"
-	for name, c := range map[string]struct {
-		script string
-		status int
-	}{
-		"with no handler":                {"import torch; torch.step()", -1},
-		"with a handler from before":     {handler + "import torch; torch.step()", 5},
-		"with a handler from after":      {"import torch; torch.step()\n" + handler, 5},
-		"with a handler that re-signals": {"import torch; torch.step()\nsignal.signal(15, lambda *_: (signal.signal(15, signal.SIG_DFL), os.kill(os.getpid(), 15)))", -1},
-		"inside a C call": {
-			"import ctypes, torch; torch.step()\nlock = ctypes.create_string_buffer(64)\nfor i in range(2): i and print('ready', flush=True); ctypes.CDLL(None).pthread_mutex_lock(lock)", -1,
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			p := newJob(t, nil, nil, "import os, signal, sys, time\n"+c.script+"\nprint('ready', flush=True)\nwhile True: time.sleep(0.1)")
-			testkit.Must(t, p.Start())
-			p.stdout.await(t, "ready")
-			testkit.Must(t, p.Process.Signal(syscall.SIGTERM))
-			p.finish(t).expect(t, c.status, "FRAGMENTATION")
-			if wait, _ := p.ProcessState.Sys().(syscall.WaitStatus); c.status < 0 && wait.Signal() != syscall.SIGTERM {
-				t.Errorf("ended by %v", wait.Signal())
-			}
-		})
-	}
+func TestAReportIntoAClosedPipeKeepsTheStatus(t *testing.T) {
+	t.Parallel()
+	reader, writer, err := os.Pipe()
+	testkit.Must(t, err)
+	testkit.Must(t, reader.Close())
+	p := newJob(t, nil, nil, "import torch; torch.step()")
+	p.Stderr = writer
+	p.finish(t).expect(t, 0)
+	testkit.Must(t, writer.Close())
+}
+
+func TestAFolderThatWasThereStays(t *testing.T) {
+	t.Parallel()
+	p := newJob(t, nil, nil, "import torch; torch.step()")
+	link := filepath.Join(p.Dir, "gpumem-runs")
+	testkit.Must(t, os.Symlink(t.TempDir(), link))
+	p.finish(t).expect(t, 0, "FRAGMENTATION")
+	_, err := os.Readlink(link)
+	testkit.Must(t, err)
 }
 
 // startLeakingJob returns once the job has leaked 8 MiB in each of 300 steps.

@@ -67,18 +67,11 @@ func TestColourIsOnlyForATerminalThatWantsIt(t *testing.T) {
 }
 
 func TestCtrlCReachesAJobOnce(t *testing.T) {
-	p := newJob(t, nil, nil, `
-import signal, time
-count = []
-signal.signal(signal.SIGINT, lambda *_: count.append(1))
-print("ready", flush=True)
-while not count: time.sleep(0.01)
-time.sleep(0.3)
-print("interrupts", len(count))`)
+	p := newJob(t, nil, nil, countsSignals)
 	terminal := p.startOnTerminal(t)
 	p.stdout.await(t, "ready")
 	press(t, terminal, "\x03")
-	if count := p.stdout.await(t, "interrupts "); count != "1\r" {
+	if count := p.stdout.await(t, "signals "); count != "1\r" {
 		t.Errorf("the job had %s", count)
 	}
 	p.finish(t).expect(t, 0)

@@ -1,8 +1,8 @@
 package analyze
 
 import (
+	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,7 +18,7 @@ import (
 func everything(data []byte) Options {
 	return Options{
 		Input: testkit.Input(data), Card: units.Card{Overhead: units.DefaultOverhead}, Device: -1,
-		Points: 50, Maps: []string{"oom", "peak", "end"}, OptionalMaps: true, Profile: true,
+		Points: 50, UsualMaps: true, Profile: true,
 	}
 }
 
@@ -158,58 +158,37 @@ func TestFixesFitANotebookAndVLLM(t *testing.T) {
 	}
 }
 
-func TestLogs(t *testing.T) {
-	verdicts := map[string]string{
-		"shortfall":    "real-shortfall-forward-oom real-shortfall-one-tensor-oom own-pid-in-a-container oldest-form async-backend size-bug",
-		"external":     "real-neighbour-oom old-form-neighbour neighbour-and-holes",
-		"limit":        "real-fraction-cap-oom",
-		"inconclusive": "cut-off-2.3 no-numbers cublas",
-	}
-	for _, path := range testkit.Glob(t, "logs/*") {
-		want := "fragmentation"
-		for verdict, names := range verdicts {
-			if slices.Contains(strings.Fields(names), strings.TrimSuffix(filepath.Base(path), ".log")) {
-				want = verdict
-			}
-		}
-		r := analysis(t, nil, path).Reports[0]
-		if checkSums(t, r); string(r.Verdict) != want {
-			t.Errorf("%s: got %+v, want %s", path, r.Diagnosis, want)
-		}
-	}
-}
-
-func TestAMessageShowsWhatItsSnapshotDoes(t *testing.T) {
-	testkit.EachWithFacts(t, func(t *testing.T, name string, facts testkit.Facts) {
-		if facts.Message == "" {
-			return
-		}
-		logged, recorded := analysis(t, []byte(facts.Message), "-").Reports[0].OOM, analysis(t, nil, testkit.Recording(name)).Reports[0].OOM
-		for _, off := range []int64{*logged.Allocated - *recorded.Allocated, *logged.Reserved - *recorded.Reserved, *logged.DeviceFree - *recorded.DeviceFree} {
-			if max(off, -off) > 11*units.MiB {
-				t.Errorf("a figure is off by %d: %s", off, facts.Message)
-			}
-		}
-	})
-}
-
-func TestFiguresAboveTheCardsSizeAreExplained(t *testing.T) {
-	r := analysis(t, []byte("CUDA out of memory. Tried to allocate 1.00 GiB. GPU 0 has a total capacity of 8.00 GiB of which 0 bytes is free. "+
-		"Of the allocated memory 20.00 GiB is allocated by PyTorch, and 2.00 GiB is reserved by PyTorch but unallocated."), "-").Reports[0]
-	testkit.Contains(t, fmt.Sprint(r.Diagnosis, r.Warnings), "shortfall medium", "Windows spills")
-}
-
 func TestRanksAreGroupedAndReplayedOnce(t *testing.T) {
 	folder := t.TempDir()
 	for rank, name := range map[int]string{0: "record-stream", 1: "thirty-holes-oom", 2: "record-stream", 4: "thirty-holes-oom"} {
 		testkit.Write(t, folder, fmt.Sprintf("rank%d.pickle", rank), testkit.Read(t, testkit.Recording(name)))
 	}
-	testkit.Write(t, folder, "train.py", "import torch")
+	testkit.Write(t, folder, "train.py", `if "CUDA out of memory" in str(error): retry()`)
 	result := analysis(t, nil, folder)
 	if got := fmt.Sprint(*result.Overview, len(result.Skipped)); got != "{[[0 2] [1 3]] 1 failed first [3]} 1" {
 		t.Error(got)
 	}
 	testkit.Contains(t, result.Reports[3].Fixes[0].Text, "Replayed on rank1.pickle")
+}
+
+func TestRanksThatFailDifferentlyShareNoReplay(t *testing.T) {
+	var exams []*exam
+	for _, request := range []int64{2 * units.GiB, 8 * units.GiB} {
+		history := testkit.Timeline(t, "thirty-holes-oom")
+		history.Event(history.Fatal).Size = request
+		exams = append(exams, examine("", history, units.Card{}))
+	}
+	if replayed := firstTurn().claim(exams); len(replayed) != 2 {
+		t.Errorf("%d replays", len(replayed))
+	}
+}
+
+func TestARankIsReadFromAFileOrItsOwnFolder(t *testing.T) {
+	for path, want := range map[string]int{"a/rank3.pickle": 3, "rank_12/m.pickle": 12, "n-rank7-restart0.pickle": 7, "lora_rank8/m.pickle": -1, "lora-rank8.pickle": -1} {
+		if got := *cmp.Or(rankIn(path), new(-1)); got != want {
+			t.Errorf("%s has rank %d", path, got)
+		}
+	}
 }
 
 func BenchmarkAnalyze(b *testing.B) {

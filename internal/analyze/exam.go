@@ -23,6 +23,7 @@ type exam struct {
 	layout      timeline.Layout
 	evidence    diagnose.Evidence
 	leaks       []leak
+	leaking     map[timeline.SiteID]bool
 	caughtCause diagnose.Verdict
 }
 
@@ -53,7 +54,7 @@ func examine(source string, t *timeline.Timeline, card units.Card) *exam {
 	r.advice = advice{
 		notebook: t.Shows(stack.Notebook), vllm: t.Shows(stack.VLLM), checkpointing: t.Shows(stack.Checkpointing),
 		trains: t.Shows(stack.Backward), callsModel: t.Shows(stack.ModuleCall), leakInModel: e.leaksInModel(),
-		needsRecording: !t.Usable || t.Contradicted(),
+		needsRecording: !t.Usable || t.Contradicted(), crowded: e.evidence.Failure != nil && e.evidence.Failure.Crowded(e.card),
 	}
 	if t.Usable {
 		r.advice.kinds = sortedKinds(t.Kinds(e.layout))
@@ -186,7 +187,9 @@ func (e *exam) judge() {
 	case t.Conflicts.Count > 0:
 		r.Doubt(diagnose.Medium, "")
 	}
-	if r.Verdict == diagnose.Inconclusive && !t.Usable {
+	if r.Verdict == diagnose.Inconclusive && !t.Usable && t.Snapshot.Cut >= snapshot.CutInTrace {
+		r.Summary = "The file is cut short, and what is left holds no history to judge by. Copy it again, or dump it again."
+	} else if r.Verdict == diagnose.Inconclusive && !t.Usable {
 		r.Summary = fmt.Sprintf("This snapshot has no history: %s is in use, of %s reserved. %s", units.Bytes(r.End.Allocated), units.Bytes(r.End.Reserved), r.Summary)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -22,15 +23,14 @@ type Options struct {
 	Device int
 	// Points is how many points each Series has; 0 leaves it out.
 	Points int
-	// Maps are the moments to draw: "peak", "oom", "end" or an event's number.
-	Maps []string
-	// OptionalMaps passes over a moment that a recording does not have, instead of failing.
-	OptionalMaps    bool
+	// At is a moment to draw: "peak", "oom", "end" or an event's number. It is an error if the recording lacks it.
+	At string
+	// UsualMaps also draws the failure, the peak and the end, where there are such.
+	UsualMaps       bool
 	Profile, WhatIf bool
 }
 
-var errNoMessage = errors.New("no GPU out-of-memory message in this text, and it is not a snapshot; " +
-	`give the log that holds "out of memory", or record the job with gpumem run`)
+var errNoMessage = errors.New("no GPU out-of-memory message in this text")
 
 var errQuoted = &input.ForeignError{What: "text with a snapshot's JSON inside it", Advice: "remove what comes before the opening brace"}
 
@@ -57,8 +57,14 @@ func Files(files []input.File, options Options) *Result {
 	group.Wait()
 
 	result := &Result{Reports: []*Report{}}
+	anyRead := slices.ContainsFunc(outcomes, func(o outcome) bool { return o.err == nil })
 	for i, o := range outcomes {
+		if !bystander(files[i], o.err) {
+			result.Inputs = append(result.Inputs, files[i].Path)
+		}
 		switch {
+		case anyRead && errors.Is(o.err, snapshot.ErrOtherDevice):
+			// Ranks often have one device each.
 		case o.err == nil:
 			result.Reports = append(result.Reports, o.reports...)
 		case bystander(files[i], o.err):
@@ -69,6 +75,7 @@ func Files(files []input.File, options Options) *Result {
 	}
 	for _, report := range result.Reports {
 		report.rankFixes()
+		report.borrowTable()
 	}
 	if len(result.Reports) > 1 {
 		result.Overview = overview(result.Reports)
@@ -111,6 +118,10 @@ func analyzeFile(file input.File, options Options, turn *turn) ([]*Report, error
 		}
 		if len(log.Messages) == 0 && content.QuotesSnapshot {
 			return nil, errQuoted
+		}
+		if file.Found {
+			// Scripts and notes in a folder speak of running out of memory too.
+			log.Messages = slices.DeleteFunc(log.Messages, func(m *oomlog.Message) bool { return m.Form == oomlog.Vague })
 		}
 		return logReports(file.Name(), log, options)
 	}

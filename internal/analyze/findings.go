@@ -19,8 +19,8 @@ func (e *exam) addFindings() {
 	if r.Verdict == diagnose.Leak {
 		e.addLeaks()
 	}
-	if f := e.evidence.Failure; f != nil {
-		if finding, large := diagnose.LargeRequestFinding(siteOrUnknown(r.OOM.Site), f.Requested, f.Room()); large {
+	if f := e.evidence.Failure; f != nil && r.Verdict != diagnose.External {
+		if finding, large := diagnose.LargeRequestFinding(siteOrUnknown(r.OOM.Site), f.Requested, f.Allowed()); large {
 			e.add(finding)
 		}
 	}

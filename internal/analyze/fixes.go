@@ -5,6 +5,7 @@ import (
 
 	"gpumem/internal/allocator"
 	"gpumem/internal/diagnose"
+	"gpumem/internal/stack"
 	"gpumem/internal/timeline"
 	"gpumem/internal/units"
 )
@@ -15,6 +16,12 @@ type advice struct {
 	trains, callsModel            bool
 	leakInModel                   bool
 	needsRecording                bool
+	// crowded says that the request would have fitted outside the allocator's room. ownOutside is how much of that is
+	// known to be this process's, when it is the most.
+	crowded    bool
+	ownOutside int64
+	// failedIn is what a log's traceback shows the job was doing.
+	failedIn stack.Trait
 	// kinds fill the moment that was judged.
 	kinds  []KindBytes
 	trials *trials
@@ -40,12 +47,12 @@ func (r *Report) rankFixes() {
 	case diagnose.Limit:
 		r.suggest("Raise or remove the cap: look for set_per_process_memory_fraction in the job, or per_process_memory_fraction in " + allocator.ConfVariable + ".")
 		r.suggest("If the cap must stay, lower the batch size.")
-	case diagnose.External:
-		r.suggest("Find what else holds the card, and stop it or move this job with CUDA_VISIBLE_DEVICES. "+
-			"If it is this process, the holder is another library, such as JAX, TensorFlow or NCCL.", "gpumem watch --once")
 	case diagnose.Healthy:
 		r.fixUnreachable()
 		r.suggestSettings()
+	}
+	if r.Verdict == diagnose.External || r.advice.crowded {
+		r.fixOutside()
 	}
 	if leak := r.Finding(diagnose.LeakCode); leak != nil && r.Verdict != diagnose.Leak && (r.Verdict == diagnose.Healthy || *leak.BytesPerStep >= diagnose.MaterialRate) {
 		r.fixLeak()
@@ -64,14 +71,32 @@ func (r *Report) rankFixes() {
 	}
 }
 
-func (r *Report) suggestRecording() {
-	if r.Message != nil {
-		r.suggest("To be sure, and to see which lines hold the memory, record a run:", "gpumem run -- python train.py")
+func (r *Report) fixOutside() {
+	if own := r.advice.ownOutside; own > 0 {
+		r.suggest(fmt.Sprintf("This process itself holds %s outside PyTorch's allocator. Look for another library on the GPU, such as JAX, TensorFlow, "+
+			"ONNX Runtime or NCCL, and limit what it takes.", units.Bytes(own)))
 		return
 	}
-	r.suggest("Record the history: start the job with gpumem run, or add these lines and dump while recording is still on.",
-		`torch.cuda.memory._record_memory_history(stacks="python")`, `torch.cuda.memory._dump_snapshot("snapshot.pickle")`)
+	r.suggest("Find what else holds the card, and stop it or move this job with CUDA_VISIBLE_DEVICES. It may be other ranks that touch this GPU, "+
+		"or another library in this process.", "gpumem watch --once")
 }
+
+func (r *Report) suggestRecording() {
+	if r.Message != nil && r.advice.notebook {
+		r.suggest("To see which lines hold the memory, run the first line before the work, and the second after the error:", recordLine, dumpLine)
+		return
+	}
+	if r.Message != nil {
+		r.suggest("To see which lines hold the memory, and how it grew, record a run:", "gpumem run -- python train.py")
+		return
+	}
+	r.suggest("Record the history: start the job with gpumem run, or add these lines and dump while recording is still on.", recordLine, dumpLine)
+}
+
+const (
+	recordLine = `torch.cuda.memory._record_memory_history(stacks="python")`
+	dumpLine   = `torch.cuda.memory._dump_snapshot("snapshot.pickle")`
+)
 
 func (r *Report) fixLeak() {
 	where := "each step"
@@ -95,7 +120,7 @@ func (r *Report) fixFragmentation() {
 	r.fixUnreachable()
 	r.suggestSettings()
 	if r.Finding(diagnose.VaryingSizes) != nil {
-		r.suggest("Pad inputs to a few fixed sizes, so that freed memory fits the next step, or run the largest batch first.", "length = -(-length // 512) * 512")
+		r.suggest("Pad inputs to a few fixed sizes, so that freed memory fits the next step, or run the largest batch first.", "length = -(-length // 512) * 512  # round up")
 	} else if pinned := r.Finding(diagnose.PinnedSegments); pinned != nil {
 		r.suggest(fmt.Sprintf("Create long-lived tensors, such as those from %s, before the short-lived ones.", siteOrUnknown(pinned.Site)))
 	}
@@ -120,7 +145,7 @@ func (r *Report) fixUnreachable() {
 
 func (r *Report) suggestSettings() {
 	if conf := r.advice.untested; conf != "" {
-		text := "Let PyTorch join its free pieces, unless this is already set. Untested: a message cannot be replayed."
+		text := "Let PyTorch join its free pieces, unless this is already set or the job runs on Windows. Untested: a message cannot be replayed."
 		if conf != expandable {
 			text = "Keep large blocks from being split. Untested, and it makes some jobs worse; from PyTorch 2.1, expandable_segments:True is better."
 		}
@@ -179,7 +204,13 @@ func (r *Report) fixShortfall() {
 			r.shrink(kind, fmt.Sprintf("%s of live memory", units.Percent(held[kind], total)))
 		}
 	}
-	if len(r.Fixes) == before && len(r.advice.first) == 0 {
+	switch {
+	case len(r.Fixes) > before || len(r.advice.first) > 0:
+	case r.advice.failedIn&stack.Setup != 0:
+		r.suggest("It failed while loading the model, so a smaller batch will not do. Load it in lower precision, or spread it over more GPUs.")
+	case r.advice.failedIn&stack.Optimizer != 0:
+		r.suggest("It failed in the optimizer, so a smaller batch will seldom do. Shard its state (FSDP, ZeRO), use an 8-bit optimizer, or train fewer parameters (LoRA).")
+	default:
 		r.suggest("Lower the batch size or the input length. If the model itself fills the card, load it in lower precision or shard it.")
 	}
 }

@@ -31,9 +31,13 @@ func (e *exam) findLeaks() {
 	if t.Fatal >= 0 {
 		tailEnd = t.Fatal
 	}
+	e.leaking = map[timeline.SiteID]bool{}
+	for _, l := range e.leaks {
+		e.leaking[l.site] = true
+	}
 	for _, found := range e.leaksIn(t.Tail, t.Floors(t.Tail), tailEnd) {
-		if !slices.ContainsFunc(e.leaks, func(l leak) bool { return l.site == found.site }) {
-			e.leaks, history.Guessed = append(e.leaks, found), true
+		if !e.leaking[found.site] {
+			e.leaks, e.leaking[found.site], history.Guessed = append(e.leaks, found), true, true
 		}
 	}
 	slices.SortStableFunc(e.leaks, func(a, b leak) int { return cmp.Compare(b.PerStep, a.PerStep) })
@@ -50,7 +54,7 @@ func (e *exam) findLeaks() {
 	history.Steps, history.Guessed = max(history.Steps, len(floor.Points)*floor.StepsPerPoint), false
 	if growth, ok := diagnose.SeriesGrows(floor.Points, floor.StepsPerPoint); ok {
 		growth.Site = e.likelyKeeper(growth)
-		history.Leaks, e.leaks = []diagnose.Growth{growth}, nil
+		history.Leaks, e.leaks, e.leaking = []diagnose.Growth{growth}, nil, nil
 	}
 }
 
@@ -165,6 +169,5 @@ func (e *exam) leaksInModel() bool {
 
 // leaked reports whether a piece is from a leaking site and was never let go of while the job worked.
 func (e *exam) leaked(piece timeline.Piece) bool {
-	return piece.Block >= 0 && slices.ContainsFunc(e.leaks, func(l leak) bool { return l.site == piece.Site }) &&
-		e.timeline.Blocks[piece.Block].Released > e.lastRequest()
+	return piece.Block >= 0 && e.leaking[piece.Site] && e.timeline.Blocks[piece.Block].Released > e.lastRequest()
 }

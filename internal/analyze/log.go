@@ -4,31 +4,54 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 
 	"gpumem/internal/diagnose"
 	"gpumem/internal/oomlog"
+	"gpumem/internal/snapshot"
+	"gpumem/internal/stack"
 	"gpumem/internal/units"
 )
+
+// withoutMessage says what a log that has no message shows instead.
+var withoutMessage = map[oomlog.Lookalike]string{
+	oomlog.NoLookalike: "it is no snapshot either, so give the log that holds PyTorch's error, or record the job with gpumem run",
+	oomlog.HostMemory:  "it shows the host's memory running out, not the GPU's, so ask for more (--mem, a container's limit) or use fewer data-loader workers",
+	oomlog.VLLMCache:   "it shows vLLM finding no room for its key-value cache, so raise gpu_memory_utilization, lower max_model_len or use more GPUs",
+}
 
 func logReports(source string, log *oomlog.Log, options Options) ([]*Report, error) {
 	var reports []*Report
 	for _, message := range log.Messages {
 		if options.Device < 0 || message.Device == options.Device || message.Device == oomlog.Unknown {
-			reports = append(reports, messageReport(source, message, options.Card))
+			r := messageReport(source, message, options.Card)
+			if earlier := log.Before(message); len(earlier) > 0 && !message.Superseded {
+				r.Findings = append(r.Findings, earlierFinding(earlier, message))
+			}
+			reports = append(reports, r)
 		}
 	}
 	switch {
 	case len(log.Messages) == 0:
-		return nil, errNoMessage
+		return nil, fmt.Errorf("%w; %s", errNoMessage, withoutMessage[log.Lookalike])
 	case len(reports) == 0:
-		return nil, fmt.Errorf("none of its messages is about device %d; leave out --device", options.Device)
-	case len(options.Maps) > 0 && !options.OptionalMaps:
+		return nil, fmt.Errorf("%w %d; leave out --device", snapshot.ErrOtherDevice, options.Device)
+	case options.At != "":
 		return nil, errors.New("a log has no segments to draw; leave out --at, or give a snapshot")
 	case log.Omitted > 0:
 		reports[len(reports)-1].warn("too_many_messages", fmt.Sprintf(
 			"Only the first %d distinct messages and the last are reported; %d between them are left out.", oomlog.MaxMessages-1, log.Omitted))
 	}
 	return reports, nil
+}
+
+func earlierFinding(earlier []*oomlog.Message, last *oomlog.Message) diagnose.Finding {
+	const leastRises = 4
+	rising, all := len(earlier) >= leastRises && earlier[0].Allocated != oomlog.Unknown, append(earlier, last)
+	for i := range earlier {
+		rising = rising && all[i].Allocated < all[i+1].Allocated
+	}
+	return diagnose.EarlierFinding(len(earlier), rising, earlier[0].Allocated, last.Allocated)
 }
 
 func known[T int | int64](n T) *T {
@@ -40,17 +63,22 @@ func known[T int | int64](n T) *T {
 
 func messageReport(source string, m *oomlog.Message, card units.Card) *Report {
 	r := newReport(source)
-	r.Device, r.Rank, r.Message = known(m.Device), cmp.Or(known(m.Rank), rankIn(source)), &Message{m.Line, m.Copies}
+	r.Device, r.Rank, r.Message = known(m.Device), cmp.Or(known(m.Rank), rankIn(source)), &Message{m.Line, m.Copies, m.Superseded}
 	r.OOM = &OOM{
 		Requested: known(m.Requested), Allocated: known(m.Allocated), Reserved: known(m.Reserved), DeviceFree: known(m.Free),
-		Capacity: known(m.Total), Site: m.Site.OrNil(), Card: []CardPart{},
+		Capacity: known(m.Total), Site: m.Traceback.Site.OrNil(), Card: []CardPart{},
 	}
 	r.advice.needsRecording = m.Form != oomlog.MPS && m.Form != oomlog.SizeBug && m.Backend != "XPU" && m.Backend != "NPU"
+	r.advice.failedIn, r.advice.notebook, r.advice.vllm = m.Traceback.Traits, m.Traceback.Has(stack.Notebook), m.Traceback.Has(stack.VLLM)
 	if wording, fixed := fixedWordings[m.Form]; fixed {
 		r.Diagnosis, r.advice.first = wording.Diagnosis, wording.fixes
+		r.Summary += fmt.Sprintf(" See line %d of the log.", m.Line)
 		return r
 	}
 	if m.Total > 0 {
+		if card.Capacity > 0 && math.Abs(units.Share(card.Capacity, m.Total)-1) > units.CloseCall {
+			r.warn("other_capacity", fmt.Sprintf("The message gives the card's size, %s, so --capacity is not used.", units.Bytes(m.Total)))
+		}
 		card.Capacity = m.Total
 	}
 	if m.Form == oomlog.MPS && m.Cap > 0 {
@@ -87,7 +115,7 @@ var fixedWordings = map[oomlog.Form]struct {
 	oomlog.Library: {inconclusive("A CUDA library could not get memory of its own, and gives no figures. " +
 		"Either the card was nearly full, or an earlier kernel fault is showing late (CUDA_LAUNCH_BLOCKING=1 tells)."), lookAtTheCard},
 	oomlog.NVMLAssertion: {inconclusive("This is an out-of-memory error in disguise. On MIG and Jetson, PyTorch fails while writing that message, so the figures are lost."), nil},
-	oomlog.Vague:         {inconclusive("The GPU ran out of memory, but the text gives no figures."), lookAtTheCard},
+	oomlog.Vague:         {inconclusive("The text speaks of a GPU out of memory, but gives no figures."), lookAtTheCard},
 }
 
 func (r *Report) judgeFigures(m oomlog.Figures, card units.Card) {
@@ -136,10 +164,17 @@ func (r *Report) judgeFigures(m oomlog.Figures, card units.Card) {
 	case m.Form == oomlog.Async && r.Verdict == diagnose.External, m.Form == oomlog.MPS && r.Verdict == diagnose.External:
 		r.Diagnosis = inconclusive(fmt.Sprintf("Live tensors held only %s of %s. This message does not say whether the rest was the job's own cache, in pieces, or someone else's.",
 			units.Bytes(f.Allocated), units.Bytes(card.Capacity)))
+	case r.Verdict == diagnose.Limit && f.Cap == 0 && m.Hint == oomlog.Predates:
+		r.Doubt(diagnose.Low, "This old a PyTorch would have printed a cap of its own. The limit may be the system's, such as a full Windows page file, "+
+			"or another process may have just let go.")
 	case m.Free == oomlog.Unknown && m.Form != oomlog.MPS && f.Requested <= card.Capacity:
 		r.Doubt(diagnose.Low, "The message does not say how much was free, so other processes may have played a part.")
 	}
-	if finding, large := diagnose.LargeRequestFinding(siteOrUnknown(r.OOM.Site), f.Requested, max(f.Room(), card.Room())); large {
+	r.advice.crowded = r.Verdict != diagnose.Inconclusive && f.Crowded(card)
+	if own := m.Own - f.Reserved; m.Own != oomlog.Unknown && own-card.Overhead > card.Capacity-f.Room()-own {
+		r.advice.ownOutside = own
+	}
+	if finding, large := diagnose.LargeRequestFinding(siteOrUnknown(r.OOM.Site), f.Requested, f.Allowed()); large && r.Verdict != diagnose.External {
 		r.Findings = append(r.Findings, finding)
 	}
 	if diagnose.Material(m.PrivatePools, f.Reserved) {

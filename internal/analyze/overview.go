@@ -22,17 +22,26 @@ type Overview struct {
 	MissingRanks []int `json:"missing_ranks"`
 }
 
-var rankPattern = regexp.MustCompile(`(?i)rank[-_=]?(\d{1,5})\b|rank[-_=]?(\d{1,5})_`)
+var (
+	rankInName = regexp.MustCompile(`(?i)(lora.?)?rank[-_=]?(\d{1,5})(?:\b|_)`)
+	rankFolder = regexp.MustCompile(`(?i)^rank[-_=]?(\d{1,5})$`)
+)
 
-// rankIn reads a rank from a path such as dumps/rank3.pickle.
+// rankIn reads a rank from a path such as dumps/rank3.pickle or rank3/memory.pickle. An adapter's rank is not one.
 func rankIn(source string) *int {
-	matches := rankPattern.FindAllStringSubmatch(source, -1)
-	if matches == nil {
-		return nil
+	var digits string
+	if match := rankFolder.FindStringSubmatch(filepath.Base(filepath.Dir(source))); match != nil {
+		digits = match[1]
 	}
-	last := matches[len(matches)-1]
-	rank, _ := strconv.Atoi(last[1] + last[2])
-	return &rank
+	for _, match := range rankInName.FindAllStringSubmatch(filepath.Base(source), -1) {
+		if match[1] == "" {
+			digits = match[2]
+		}
+	}
+	if rank, err := strconv.Atoi(digits); err == nil {
+		return &rank
+	}
+	return nil
 }
 
 // Label tells a report from the others of its run.
@@ -46,8 +55,11 @@ func (r *Report) Label() string {
 
 // groupKey is the same for reports that agree.
 func (r *Report) groupKey() string {
-	return fmt.Sprint(r.Verdict, r.OOM != nil, siteOrUnknown(r.Site()))
+	return fmt.Sprint(r.Verdict, r.OOM != nil, r.Fatal(), siteOrUnknown(r.Site()))
 }
+
+// Fatal reports whether the report is of an error that ended its process.
+func (r *Report) Fatal() bool { return r.OOM != nil && (r.Message == nil || !r.Message.Superseded) }
 
 // Needed is the most memory that the report shows in use, or nil.
 func (r *Report) Needed() (allocated, reserved *int64) {
@@ -84,18 +96,20 @@ func overview(reports []*Report) *Overview {
 			allocated = *most
 		}
 		return []int64{
-			oneIf(r.OOM == nil), oneIf(r.Verdict == diagnose.Inconclusive), failedAt,
-			oneIf(r.Verdict == diagnose.Healthy), int64(len(o.Groups[groupOf[r.groupKey()]])), -allocated,
+			oneIf(r.OOM != nil && !r.Fatal()), oneIf(r.Verdict == diagnose.Inconclusive || r.Verdict == diagnose.Healthy),
+			oneIf(r.OOM == nil), oneIf(r.Verdict == diagnose.Inconclusive), failedAt, int64(len(o.Groups[groupOf[r.groupKey()]])), -allocated,
 		}
 	}
 	focus := slices.MinFunc(reports, func(a, b *Report) int { return slices.CompareFunc(criteria(a), criteria(b), cmp.Compare) })
 	o.Focus = slices.Index(reports, focus)
-	othersFailed := slices.ContainsFunc(reports, func(r *Report) bool { return r != focus && r.OOM != nil })
+	othersFailed := slices.ContainsFunc(reports, func(r *Report) bool { return r != focus && r.Fatal() })
 	switch {
+	case focus.Message != nil && !othersFailed && slices.ContainsFunc(reports, func(r *Report) bool { return r != focus && r.OOM != nil }):
+		o.Reason = "is the last failure"
 	case focus.OOM != nil && !othersFailed:
 		o.Reason = "is the one that ran out of memory"
 	case focus.OOM != nil && focus.Message != nil:
-		o.Reason = "is the first failure with figures"
+		o.Reason = "is the first fatal failure"
 	case focus.OOM != nil && focus.OOM.TimeUS != nil:
 		o.Reason = "failed first"
 	case len(o.Groups) > 1:

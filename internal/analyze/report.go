@@ -17,6 +17,8 @@ type Result struct {
 	Errors []error `json:"-"`
 	// Skipped names the files in folders that were neither snapshots nor logs of a failure.
 	Skipped []string `json:"-"`
+	// Inputs are the paths of all the others.
+	Inputs []string `json:"-"`
 }
 
 // Report is the answer for one device of a snapshot, or for one distinct message in a log. What is unknown is nil.
@@ -111,6 +113,8 @@ type SizeClass struct {
 type Message struct {
 	Line   int64 `json:"line"`
 	Copies int   `json:"copies"`
+	// Superseded says that the same process failed again later, so this error did not end it.
+	Superseded bool `json:"superseded"`
 }
 
 // Fix is one thing to change.

@@ -37,12 +37,18 @@ func (e *exam) gatherDetail(options Options, severalDevices bool) error {
 	if options.Profile {
 		detail.Profile = e.profile()
 	}
-	for _, name := range options.Maps {
-		drawn, err := e.mapAt(name)
-		if err == nil {
+	if options.At != "" {
+		if drawn, err := e.mapAt(options.At); err == nil {
 			detail.Maps = append(detail.Maps, drawn)
-		} else if !options.OptionalMaps && !severalDevices {
-			return fmt.Errorf("--at %s: %w", name, err)
+		} else if !severalDevices {
+			return fmt.Errorf("--at %s: %w", options.At, err)
+		}
+	}
+	for _, name := range []string{"oom", "peak", "end"} {
+		if options.UsualMaps && name != options.At {
+			if drawn, err := e.mapAt(name); err == nil {
+				detail.Maps = append(detail.Maps, drawn)
+			}
 		}
 	}
 	return nil

@@ -52,14 +52,32 @@ func (t *turn) claim(exams []*exam) (firsts []*exam) {
 		if !e.timeline.Usable {
 			continue
 		}
-		// Ranks agree when their verdict, line and settings do, and their peaks are within about a tenth.
-		key := fmt.Sprint(e.report.groupKey(), e.timeline.Settings, e.needsTrials(), math.Round(math.Log(float64(e.timeline.PeakReserved))*10))
+		key := e.replayKey()
 		if t.groups[key] == nil {
 			t.groups[key], firsts = &trials{owner: e.report}, append(firsts, e)
 		}
 		e.report.advice.trials = t.groups[key]
 	}
 	return firsts
+}
+
+// replayKey is the same for ranks that one replay speaks for: their verdict, line and settings agree, their peaks are
+// within about a tenth, and at a failure their requests, live tensors and rooms are within about 1%.
+func (e *exam) replayKey() string {
+	roughly := func(size int64, parts float64) float64 { return math.Round(math.Log1p(float64(size)) * parts) }
+	key := fmt.Sprint(e.report.groupKey(), e.timeline.Settings, e.needsTrials(), roughly(e.timeline.PeakReserved, 10))
+	if f := e.evidence.Failure; f != nil {
+		key += fmt.Sprint(" ", roughly(f.Requested, 100), roughly(f.Allocated, 100), roughly(f.Room(), 100))
+	}
+	return key
+}
+
+// borrowTable gives a report its group's what-if table.
+func (r *Report) borrowTable() {
+	if t := r.advice.trials; t != nil && t.owner != r && t.owner.Detail.WhatIf != nil {
+		r.Detail.WhatIf = new(*t.owner.Detail.WhatIf)
+		r.Detail.WhatIf.Caveats = append([]string{fmt.Sprintf("Replayed on %s, which agrees.", t.owner.Label())}, r.Detail.WhatIf.Caveats...)
+	}
 }
 
 func (e *exam) needsTrials() bool {

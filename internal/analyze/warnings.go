@@ -24,7 +24,7 @@ func (e *exam) addWarnings() {
 		r.warn("no_trace", "There is no usable trace, only the state when the snapshot was taken.")
 	}
 	if t.Usable && t.OlderBlocks > 0 {
-		r.warn("partial_trace", fmt.Sprintf("The trace starts late or has wrapped: %s predate it, and an earlier peak would not show.", units.Count(t.OlderBlocks, "block")))
+		r.warn("partial_trace", fmt.Sprintf("The recording began late or dropped its oldest events, so it lacks the start of %s, and any earlier peak.", units.Count(t.OlderBlocks, "block")))
 	}
 	if t.Conflicts.Count > 0 {
 		r.warn("inconsistent", fmt.Sprintf("The trace and the segments disagree in %s, about %s. Recording may have been paused, or the file edited.",

@@ -1,7 +1,11 @@
 // Package diagnose turns plain evidence into a verdict and findings. Snapshots, logs, live jobs and probes all use it.
 package diagnose
 
-import "gpumem/internal/units"
+import (
+	"cmp"
+
+	"gpumem/internal/units"
+)
 
 // Verdict is why a job ran out of memory, or would.
 type Verdict string
@@ -83,6 +87,20 @@ const driverSlack = 64 * units.MiB
 // Capped reports whether something other than the card refused the request.
 func (f *Failure) Capped() bool {
 	return f.DeviceFree > f.Segment+driverSlack || f.Cap > 0 && f.Reserved+f.Segment > f.Cap && f.DeviceFree >= f.Segment
+}
+
+// Allowed is the room or, under a cap, the most that the cap can have been.
+func (f *Failure) Allowed() int64 {
+	if f.Capped() {
+		return cmp.Or(f.Cap, f.Reserved+f.Segment)
+	}
+	return f.Room()
+}
+
+// Crowded reports whether enough of the card lay outside this process's reach to be sure of, and to serve the request.
+func (f *Failure) Crowded(card units.Card) bool {
+	outside := f.Outside(card)
+	return !f.Capped() && units.Share(outside, card.Capacity) > units.CloseCall && f.DeviceFree+outside >= f.Segment
 }
 
 // Outside is the part of the card that lay beyond this process's reach, or -1 when the capacity is unknown.

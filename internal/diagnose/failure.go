@@ -14,11 +14,23 @@ const (
 	clearLoad = 0.95
 )
 
+// judgeFailure finds the main cause, and names any lesser one beside it.
 func judgeFailure(e Evidence) Diagnosis {
+	d := mainCause(e)
+	if leak, material := e.History.Leaked(); material && d.Verdict != Leak {
+		d.Doubt(Medium, fmt.Sprintf("A leak of %s a step%s has also taken %s, and needs fixing too.", units.Bytes(leak.PerStep), at(leak), units.Bytes(leak.Held)))
+	}
+	if d.Verdict != External && e.Failure.Crowded(e.Card) {
+		d.Doubt(Medium, fmt.Sprintf("Other processes or libraries also held %s of the card, where the request would have fitted.", units.Bytes(e.Failure.Outside(e.Card))))
+	}
+	return d
+}
+
+func mainCause(e Evidence) Diagnosis {
 	f := e.Failure
 	card, outside := max(e.Card.Capacity, f.Room()), f.Outside(e.Card)
 	load := units.Share(f.Allocated+f.Requested, f.Room())
-	fitsOutside := outside > 0 && f.DeviceFree+outside >= f.Segment
+	fitsOutside := f.Crowded(e.Card)
 	leak, material := e.History.Leaked()
 	switch {
 	case f.Requested > card:
@@ -35,15 +47,17 @@ func judgeFailure(e Evidence) Diagnosis {
 		}
 		return d
 	case load < fullLoad && !onlyDriverSlack(f):
-		return withLeakNamed(fragmented(e, load), leak, material)
+		return fragmented(e, load)
 	case fitsOutside && outside > card/5:
 		return external(f, outside, card, Medium)
 	}
-	return withLeakNamed(full(e, load), leak, material)
+	return full(e, load)
 }
 
 // onlyDriverSlack reports whether the room looks unspent only because the driver keeps back its last few MiB.
-func onlyDriverSlack(f *Failure) bool { return f.Cached() < f.Requested/100 }
+func onlyDriverSlack(f *Failure) bool {
+	return f.Cached() < f.Requested/100 || f.DeviceFree >= f.Segment && f.Cached() < f.Requested
+}
 
 func leakExplains(e Evidence, leak Growth, load float64) bool {
 	f := e.Failure
@@ -53,14 +67,6 @@ func leakExplains(e Evidence, leak Growth, load float64) bool {
 	// A slow leak is not why a batch far too large for the card failed.
 	const share = 4
 	return e.History.Partial || leak.Held*share >= f.Allocated+f.Requested-f.Room()
-}
-
-func withLeakNamed(d Diagnosis, leak Growth, material bool) Diagnosis {
-	if material {
-		d.Doubt(Medium, fmt.Sprintf("A smaller leak of %s a step%s has taken %s, and needs fixing too.",
-			units.Bytes(leak.PerStep), at(leak), units.Bytes(leak.Held)))
-	}
-	return d
 }
 
 func oversizeRequest(e Evidence, card int64) Diagnosis {
@@ -115,7 +121,9 @@ func full(e Evidence, load float64) Diagnosis {
 	f := e.Failure
 	d := Diagnosis{Shortfall, High, fmt.Sprintf("The job needs more memory than it had. Live tensors held %s of the %s available when %s more was requested.",
 		units.Bytes(f.Allocated), units.Bytes(f.Room()), units.Bytes(f.Requested))}
-	if load < 1-units.CloseCall {
+	if load < 1 && onlyDriverSlack(f) {
+		d.Summary += " The driver does not hand out its last few MiB."
+	} else if load < 1-units.CloseCall {
 		d.Doubt(Medium, "It is a close call: unused pieces of cache made up the difference.")
 	}
 	switch h := e.History; {

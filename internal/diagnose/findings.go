@@ -59,7 +59,7 @@ func LeakFinding(leak Growth, stepsToFull int64) Finding {
 // PinnedFinding names the site whose live blocks keep the most free memory from being released.
 func PinnedFinding(site stack.Site, live, stranded int64) Finding {
 	return Finding{Code: PinnedSegments, Bytes: &stranded, Site: site.OrNil(), Text: fmt.Sprintf(
-		"%s from %s sits among %s of free memory, which therefore cannot be released or joined up", units.Bytes(live), site, units.Bytes(stranded))}
+		"Live tensors from %s (%s) keep %s of free memory split into pieces", site, units.Bytes(live), units.Bytes(stranded))}
 }
 
 // VaryingFinding names a site whose requests keep changing size.
@@ -120,6 +120,16 @@ func CaughtFinding(count int, worst *Failure, cause Verdict, site stack.Site) Fi
 	return Finding{Code: CaughtOOM, Count: count, Bytes: &worst.Requested, Site: site.OrNil(), Text: fmt.Sprintf(
 		"The job caught %s and went on. The worst asked for %s at %s, with %s live and %s cached; its cause: %s",
 		units.Count(count, "out-of-memory error"), units.Bytes(worst.Requested), site, units.Bytes(worst.Allocated), units.Bytes(worst.Cached()), cause)}
+}
+
+// EarlierFinding reports the errors in a log that a process had before its last. rising says that live tensors grew
+// from each to the next, starting at first.
+func EarlierFinding(count int, rising bool, first, last int64) Finding {
+	text := fmt.Sprintf("The log has %s from this process, which it caught or was restarted after", units.Count(count, "earlier error"))
+	if rising {
+		text += fmt.Sprintf(". Live tensors rose with each, from %s to %s, as they do in a leak", units.Bytes(first), units.Bytes(last))
+	}
+	return Finding{Code: CaughtOOM, Count: count, Text: text}
 }
 
 func times(count int) string {

@@ -74,6 +74,9 @@ func leakDiagnosis(h *History, leak Growth) Diagnosis {
 		d.Summary = fmt.Sprintf("Every step leaves %s more behind, over %d steps. It comes from %d lines, most of all %s.",
 			units.Bytes(leak.PerStep), leak.Steps, len(h.Leaks), leak.Site)
 	}
+	if h.Partial && leak.Held > leak.Gained+2*leak.PerStep {
+		d.Summary += " It began before the recording did."
+	}
 	switch {
 	case leak.Steps < sureSteps:
 		d.Doubt(Low, "That is too few steps to be sure.")

@@ -10,26 +10,24 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 )
 
 // File is one thing to read.
 type File struct {
 	Path string
-	// Member names a file inside the zip archive at Path.
-	Member string
+	// member is a file inside the zip archive at Path.
+	member *zip.File
 	// Found means that it lay in a folder or an archive; the user did not name it.
-	Found    bool
-	Size     int64 // as stored; 0 when unknown
-	Modified time.Time
+	Found bool
+	Size  int64 // as stored; 0 when unknown
 	// Err is why it, or the folder that it stands for, cannot be read.
 	Err error
 }
 
 // Name is what messages and reports call the file.
 func (f File) Name() string {
-	if f.Member != "" {
-		return f.Path + "/" + f.Member
+	if f.member != nil {
+		return f.Path + "/" + f.member.Name
 	}
 	return f.Path
 }
@@ -80,19 +78,18 @@ func members(file File, info fs.FileInfo) []File {
 	if !info.Mode().IsRegular() {
 		return []File{file}
 	}
-	file.Size, file.Modified = info.Size(), info.ModTime()
-	archive, err := zip.OpenReader(file.Path)
+	file.Size = info.Size()
+	archive, err := zip.NewReader(reopening(file.Path), file.Size)
 	if err != nil {
 		return []File{file}
 	}
-	defer func() { _ = archive.Close() }()
-	inside := payloads(&archive.Reader)
+	inside := payloads(archive)
 	if len(inside) < 2 {
 		return []File{file}
 	}
 	var files []File
 	for _, member := range inside {
-		files = append(files, File{Path: file.Path, Member: member.Name, Found: true, Size: int64(member.CompressedSize64), Modified: member.Modified})
+		files = append(files, File{Path: file.Path, member: member, Found: true, Size: int64(member.CompressedSize64)})
 	}
 	return files
 }
@@ -101,8 +98,12 @@ var numberOrText = regexp.MustCompile(`\d+|\D+`)
 
 // sorted puts rank2 before rank10.
 func sorted(files []File) []File {
+	parts := map[string][]string{}
+	for _, file := range files {
+		parts[file.Name()] = numberOrText.FindAllString(file.Name(), -1)
+	}
 	slices.SortStableFunc(files, func(a, b File) int {
-		return slices.CompareFunc(numberOrText.FindAllString(a.Name(), -1), numberOrText.FindAllString(b.Name(), -1), func(x, y string) int {
+		return slices.CompareFunc(parts[a.Name()], parts[b.Name()], func(x, y string) int {
 			if isDigit(x[0]) && isDigit(y[0]) {
 				x, y = strings.TrimLeft(x, "0"), strings.TrimLeft(y, "0")
 				return cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y))

@@ -85,9 +85,12 @@ func tooLarge(limit int64) error {
 // Open unwraps a file. The path "-" is standard input.
 func Open(file File, options Options) (*Content, error) {
 	c := &Content{limit: options.Limits.Size}
-	stored, err := c.openStored(file.Path, options)
+	stored, err := c.openStored(file, options)
 	if err == nil {
-		err = c.unwrap(stored, file.Member)
+		err = c.unwrap(stored)
+	}
+	if file.Path == "-" && errors.Is(err, errEmpty) {
+		err = errors.New("standard input is empty; errors go to standard error, so pipe a job with 2>&1")
 	}
 	if err != nil {
 		c.Close()
@@ -96,11 +99,17 @@ func Open(file File, options Options) (*Content, error) {
 	return c, nil
 }
 
-func (c *Content) openStored(path string, options Options) (io.Reader, error) {
-	if path == "-" {
+func (c *Content) openStored(named File, options Options) (io.Reader, error) {
+	if named.member != nil {
+		if options.Progress != nil {
+			c.cleanup = append(c.cleanup, func() { options.Progress(int(named.Size)) })
+		}
+		return c.openMember(named.member)
+	}
+	if named.Path == "-" {
 		return options.Stdin, nil
 	}
-	file, err := os.Open(path)
+	file, err := os.Open(named.Path)
 	if err != nil {
 		return nil, explainOpen(err)
 	}

@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"regexp"
 
@@ -15,7 +16,7 @@ var legacyMagic = []byte("\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19")
 
 var (
 	oldPickleStart = regexp.MustCompile(`^(\([dl]p\d+\n|[}\]]q[\x00\x01])`)
-	jsonSnapshot   = regexp.MustCompile(`^\s*(\[\s*\[|\{(?s:.*?[\s,])??"(segments|device_traces|allocator_settings|external_annotations)"\s*:\s*[\[{]|\[\s*\{(?s:.*?[\s,])??"(total_size|active_size)"\s*:)`)
+	jsonSnapshot   = regexp.MustCompile(`^\s*((\[\s*){20}|\{(?s:.*?[\s,])??"(segments|device_traces|allocator_settings|external_annotations)"\s*:\s*[\[{]|\[\s*\{(?s:.*?[\s,])??"(total_size|active_size)"\s*:)`)
 )
 
 var lookAlikes = []struct {
@@ -23,7 +24,7 @@ var lookAlikes = []struct {
 	ForeignError
 }{
 	{regexp.MustCompile(`^version https://git-lfs`), ForeignError{"a Git LFS pointer", "fetch the real file with git lfs pull"}},
-	{regexp.MustCompile(`^\s*\[\s*\[\s*-?\d`), ForeignError{What: "a profiler's memory timeline, which has no addresses"}},
+	{regexp.MustCompile(`^\s*\[\s*\[\s*-?\d+\s*[,\]]`), ForeignError{What: "a profiler's memory timeline, which has no addresses"}},
 	{regexp.MustCompile(`^\s*\{(?s:.*?)"(traceEvents|deviceProperties)"\s*:`), ForeignError{What: "a profiler's trace"}},
 	{regexp.MustCompile(`^(?s:.{1,4})\x00{4}\{"`), ForeignError{What: "a safetensors checkpoint"}},
 	{regexp.MustCompile(`^(<!DOCTYPE html>(?s:.{0,600})<title>gpumem<|\{\s*"schema":\s*\d+,\s*"reports")`), ForeignError{"a report by gpumem", "give the file that it was made from"}},
@@ -52,6 +53,8 @@ func sniff(head []byte) (Format, error) {
 		return OldPickle, nil
 	case len(head) > tarMagicOffset && bytes.HasPrefix(head[tarMagicOffset:], []byte("ustar")):
 		return 0, &ForeignError{"a tar archive", "unpack it and give the folder"}
+	case startsWithWholeJSON(head):
+		return Text, nil
 	}
 	for _, lookAlike := range lookAlikes {
 		if lookAlike.start.Match(head) {
@@ -65,6 +68,16 @@ func sniff(head []byte) (Format, error) {
 		return 0, &ForeignError{What: "binary data of an unknown kind"}
 	}
 	return Text, nil
+}
+
+// startsWithWholeJSON reports whether more lines follow a list or an object, as they do in a log and not in a JSON file.
+func startsWithWholeJSON(head []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(head))
+	var first json.RawMessage
+	if decoder.Decode(&first) != nil || first[0] != '[' && first[0] != '{' || bytes.Contains(first, []byte(`"total_size"`)) {
+		return false
+	}
+	return len(bytes.TrimSpace(head[decoder.InputOffset():])) > 0
 }
 
 // startsPickle looks for the opcode that names a protocol from 2 on.

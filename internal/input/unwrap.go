@@ -24,7 +24,7 @@ const (
 // viewerPayload finds the snapshot in a page exported by PyTorch's viewer.
 var viewerPayload = regexp.MustCompile(`(?s)^\s*<.*?local_files.*?"base64":\s*"`)
 
-func (c *Content) unwrap(source io.Reader, member string) error {
+func (c *Content) unwrap(source io.Reader) error {
 	for range maxWrappings {
 		c.reader = bufio.NewReaderSize(source, headSize)
 		head, err := c.reader.Peek(headSize)
@@ -33,8 +33,7 @@ func (c *Content) unwrap(source io.Reader, member string) error {
 		}
 		var inner io.Reader
 		if bytes.HasPrefix(head, zipMagic) {
-			inner, err = c.openZip(source, member)
-			member = ""
+			inner, err = c.openZip(source)
 		} else if inner, err = c.peel(head); err != nil {
 			err = damaged(err)
 		}

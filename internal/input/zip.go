@@ -12,8 +12,21 @@ import (
 
 var zipMagic = []byte("PK\x03\x04")
 
-// openZip opens the named member or, given none, the archive's only one.
-func (c *Content) openZip(source io.Reader, member string) (io.Reader, error) {
+// reopening reads the file at a path without keeping it open, so that an archive's index, read once, serves all its
+// members however many archives there are.
+type reopening string
+
+func (path reopening) ReadAt(p []byte, offset int64) (int, error) {
+	file, err := os.Open(string(path))
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = file.Close() }()
+	return file.ReadAt(p, offset)
+}
+
+// openZip opens an archive's only member.
+func (c *Content) openZip(source io.Reader) (io.Reader, error) {
 	stored, ok := source.(*storedFile)
 	if !ok {
 		var err error
@@ -26,16 +39,17 @@ func (c *Content) openZip(source io.Reader, member string) (io.Reader, error) {
 		return nil, damaged(err)
 	}
 	members := payloads(archive)
-	if member != "" {
-		members = slices.DeleteFunc(members, func(f *zip.File) bool { return f.Name != member })
-	}
 	if len(members) != 1 {
 		return nil, fmt.Errorf("the archive holds %d files where one is needed; unzip it first", len(members))
 	}
-	if members[0].UncompressedSize64 > uint64(c.limit) {
+	return c.openMember(members[0])
+}
+
+func (c *Content) openMember(member *zip.File) (io.Reader, error) {
+	if member.UncompressedSize64 > uint64(c.limit) {
 		return nil, tooLarge(c.limit)
 	}
-	reader, err := members[0].Open()
+	reader, err := member.Open()
 	if err != nil {
 		return nil, damaged(err)
 	}
@@ -66,9 +80,10 @@ func (c *Content) spool() (*storedFile, error) {
 // payloads leaves out what archivers and torch.save add around the files that matter.
 func payloads(archive *zip.Reader) []*zip.File {
 	var files []*zip.File
+	versioned := slices.ContainsFunc(archive.File, func(f *zip.File) bool { return path.Base(f.Name) == "version" })
 	for _, file := range archive.File {
 		base := path.Base(file.Name)
-		if base == "data.pkl" && slices.ContainsFunc(archive.File, func(f *zip.File) bool { return path.Base(f.Name) == "version" }) {
+		if base == "data.pkl" && versioned {
 			return []*zip.File{file}
 		}
 		if !file.FileInfo().IsDir() && !strings.HasPrefix(base, ".") && !strings.HasPrefix(file.Name, "__MACOSX/") {

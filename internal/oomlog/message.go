@@ -60,12 +60,15 @@ type Figures struct {
 // Message is one distinct message in a log.
 type Message struct {
 	Figures
-	// Line and Site are those of the first copy. Site comes from the traceback above it.
-	Line   int64
-	Site   stack.Site
-	Copies int
+	// Line is that of the first copy, and Traceback what the one above it shows.
+	Line      int64
+	Traceback stack.Info
+	Copies    int
 	// Rank is that of the first copy, or Unknown.
 	Rank int
+	// Superseded says that the same process failed again after the last copy, which is at byte lastAt.
+	Superseded bool
+	lastAt     int64
 }
 
 func unknownFigures(form Form) Figures {

@@ -1,6 +1,7 @@
 package oomlog
 
 import (
+	"bytes"
 	"regexp"
 	"strconv"
 	"strings"
@@ -18,7 +19,12 @@ type passage struct {
 	// hit is where the trigger starts in text.
 	hit  int
 	rank int
+	// lead is the end of the trigger's line before it, whole. Two errors in a row can share what looks like a prefix.
+	lead string
 }
+
+// reach is how far after a trigger its message's request may stand, and context how far a wording with no figures extends.
+const reach, context = 200, 40
 
 var (
 	escapes = strings.NewReplacer(`\r\n`, "\n", `\n`, "\n", `\r`, "\n", `\t`, " ", `\u001b`, "\x1b", `\x1b`, "\x1b",
@@ -36,40 +42,42 @@ func linesOf(raw []byte) []string {
 	return strings.Split(text, "\n")
 }
 
-// newPassage cleans the text before a trigger and the text from it on.
-func newPassage(before, from []byte) passage {
+// newPassage cleans the text before a trigger and the text from it on, until it has enough of each.
+func newPassage(before, from []byte, enoughBefore, enoughAfter int) passage {
 	earlier, later := linesOf(before), linesOf(from)
 	lead := earlier[len(earlier)-1]
 	template := lead[:min(len(lead), longestPrefix)]
 	p := passage{rank: rankOf(template)}
 	cell := strings.Count(lead, "│")
 
-	var text strings.Builder
-	add := func(line string) {
-		if rank := rankOf(line[:min(len(line), longestPrefix, len(template)+8)]); p.rank != Unknown && rank != Unknown && rank != p.rank {
-			return
+	clean := func(line string) string {
+		if p.rank != Unknown {
+			if rank := rankOf(line[:min(len(line), longestPrefix, len(template)+8)]); rank != Unknown && rank != p.rank {
+				return ""
+			}
 		}
 		if cells := strings.Split(line, "│"); len(cells) > cell && len(cells) > 1 {
 			line = cells[cell]
 		} else {
 			line = line[sharedPrefix(template, line):]
 		}
-		squeezeInto(&text, withoutSideColumn(line))
+		return squeeze(withoutSideColumn(line))
 	}
-	for _, line := range earlier[:len(earlier)-1] {
-		add(line)
+
+	p.lead, p.text = squeeze(lead[max(len(lead)-context, 0):]), squeeze(afterPrefix(lead, template, later))
+	for i := len(earlier) - 2; i >= 0 && len(p.text) < enoughBefore; i-- {
+		p.text = clean(earlier[i]) + p.text
 	}
-	squeezeInto(&text, afterPrefix(lead, template, later))
-	p.hit = text.Len()
+	p.hit = len(p.text)
 	rest, _, _ := strings.Cut(later[0], "│")
-	squeezeInto(&text, withoutSideColumn(rest))
+	text := append([]byte(p.text), squeeze(withoutSideColumn(rest))...)
 	for _, line := range later[1:] {
-		if soFar := text.String()[p.hit:]; len(soFar) > messageLength || strings.Contains(soFar, "Seedocumentation") {
+		if len(text)-p.hit > enoughAfter || bytes.Contains(text[p.hit:], []byte("Seedocumentation")) {
 			break
 		}
-		add(line)
+		text = append(text, clean(line)...)
 	}
-	p.text = text.String()
+	p.text = string(text)
 	return p
 }
 
@@ -137,19 +145,22 @@ func sharedPrefix(template, line string) int {
 	return end
 }
 
-func squeezeInto(text *strings.Builder, line string) {
-	for i := range len(line) {
-		if b := line[i]; b != ' ' && b != '\t' {
-			text.WriteByte(b)
-		}
-	}
+var squeeze = strings.NewReplacer(" ", "", "\t", "").Replace
+
+func (p passage) near(lookBack int) (from int, text string) {
+	from = max(p.hit-lookBack, 0)
+	return from, p.text[from:min(p.hit+reach, len(p.text))]
+}
+
+// mayHaveFigures also holds for a passage too short to tell, as when long prefixes or padding filled what was read.
+func (p passage) mayHaveFigures(lookBack int) bool {
+	_, near := p.near(lookBack)
+	return len(p.text)-p.hit < reach || strings.Contains(near, requestPhrase) || strings.Contains(near, "Allocationondevice")
 }
 
 // figures reads the message that the trigger belongs to. lookBack is how far before the trigger it may have begun.
 func (p passage) figures(lookBack int) (Figures, bool) {
-	const reach = 200
-	from := max(p.hit-lookBack, 0)
-	near := p.text[from:min(p.hit+reach, len(p.text))]
+	from, near := p.near(lookBack)
 	at := strings.Index(near, requestPhrase)
 	if behind := strings.LastIndex(near[:min(p.hit-from+len(requestPhrase), len(near))], requestPhrase); behind >= 0 {
 		at = behind
@@ -166,13 +177,15 @@ func (p passage) figures(lookBack int) (Figures, bool) {
 		f.Requested = sizeAfter(p.text[from:], "Requestedsize:")
 		return f, true
 	}
-	const context = 40
-	near = p.text[max(p.hit-context, 0):min(p.hit+context, len(p.text))]
-	if strings.Contains(near, "NVML_SUCCESS") {
-		near = p.text[p.hit:min(p.hit+2*reach, len(p.text))]
+	after := p.text[p.hit:min(p.hit+context, len(p.text))]
+	if strings.HasPrefix(after, "NVML_SUCCESS") {
+		after = p.text[p.hit:min(p.hit+2*reach, len(p.text))]
+	}
+	if strings.Contains(p.lead, "excepttorch.") {
+		return Figures{}, false // source code
 	}
 	for _, wording := range numberless {
-		if wording.pattern.MatchString(near) {
+		if wording.pattern.MatchString(p.text[max(p.hit-context, 0):p.hit]+after) || wording.pattern.MatchString(p.lead+after) {
 			return unknownFigures(wording.form), true
 		}
 	}

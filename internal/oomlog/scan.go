@@ -46,6 +46,26 @@ type Log struct {
 	Messages []*Message
 	// Omitted counts the messages beyond MaxMessages distinct ones.
 	Omitted int
+	// Lookalike is looked for only until there is a message.
+	Lookalike Lookalike
+}
+
+// Lookalike is another failure that people take for the one that gpumem reads.
+type Lookalike uint8
+
+// The look-alikes.
+const (
+	NoLookalike Lookalike = iota
+	HostMemory
+	VLLMCache
+)
+
+var lookalikes = []struct {
+	text []byte
+	Lookalike
+}{
+	{[]byte("oom_kill"), HostMemory}, {[]byte("oom-kill"), HostMemory}, {[]byte("OOMKilled"), HostMemory}, {[]byte("Killed process"), HostMemory},
+	{[]byte("DefaultCPUAllocator"), HostMemory}, {[]byte("`gpu_memory_utilization`"), VLLMCache},
 }
 
 type scanner struct {
@@ -67,6 +87,11 @@ func Scan(source io.Reader) (*Log, error) {
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			s.scanChunk(buffer, done, len(buffer), base, linesBefore)
 			s.dropEchoes()
+			for _, message := range s.Messages {
+				for _, earlier := range s.Before(message) {
+					earlier.Superseded = true
+				}
+			}
 			return &s.Log, nil
 		} else if err != nil {
 			return nil, err
@@ -95,33 +120,66 @@ func (s *scanner) scanChunk(buffer []byte, from, to int, base, linesBefore int64
 		}
 	}
 	slices.SortFunc(hits, func(a, b hit) int { return cmp.Compare(a.at, b.at) })
+	counted := 0 // how much of buffer linesBefore covers
 	for _, h := range hits {
 		follows := h.trigger > s.current && h.trigger < lastOfMessage || h.trigger == lastOfMessage
 		if follows && base+int64(h.at) < s.currentEnd {
 			s.current = h.trigger
 			continue
 		}
-		lookBack := triggers[h.trigger].lookBack
-		p := newPassage(buffer[max(h.at-1024-4*lookBack, 0):h.at], buffer[h.at:min(h.at+lookAhead, len(buffer))])
-		figures, ok := p.figures(lookBack)
+		p, figures, ok := readAround(buffer, h)
 		if !ok {
 			continue
 		}
 		if s.currentEnd = 0; figures.Form < Runtime {
 			s.current, s.currentEnd = h.trigger, base+int64(h.at)+lookAhead
 		}
-		if message := s.count(figures); message != nil {
-			message.Rank, message.Site = p.rank, siteAbove(buffer[max(h.at-lookBehind, 0):h.at], p.rank)
-			message.Line = linesBefore + int64(bytes.Count(buffer[:h.at], []byte{'\n'})) + 1
+		message := s.count(figures)
+		if message.lastAt = base + int64(h.at); message.Copies == 1 {
+			linesBefore, counted = linesBefore+int64(bytes.Count(buffer[counted:h.at], []byte{'\n'})), h.at
+			message.Line, message.Rank, message.Traceback = linesBefore+1, p.rank, tracebackAbove(buffer[max(h.at-lookBehind, 0):h.at], p.rank)
+		}
+	}
+	for _, other := range lookalikes {
+		if len(s.Messages) == 0 && s.Lookalike == NoLookalike && bytes.Contains(buffer[from:], other.text) {
+			s.Lookalike = other.Lookalike
 		}
 	}
 }
 
-// count returns the message if it is new.
+// readAround takes a glance first, since most hits need no more and a log can have millions.
+func readAround(buffer []byte, h hit) (passage, Figures, bool) {
+	const glanceBytes, glanceLength = 2 << 10, 2 * reach
+	lookBack := triggers[h.trigger].lookBack
+	before, from := buffer[max(h.at-1024-4*lookBack, 0):h.at], buffer[h.at:min(h.at+lookAhead, len(buffer))]
+	var p passage
+	whole := bytes.Contains(from[:min(len(from), reach)], []byte("Tried to"))
+	if !whole {
+		p = newPassage(before, from[:min(len(from), glanceBytes)], lookBack+reach, glanceLength)
+	}
+	if whole || p.mayHaveFigures(lookBack) {
+		p = newPassage(before, from, lookBack+reach, messageLength)
+	}
+	figures, ok := p.figures(lookBack)
+	return p, figures, ok
+}
+
+// Before returns the messages that the process which printed last had printed earlier, in order of first appearance.
+// A message that names no device is taken for another process's, unless it alone has a traceback.
+func (l *Log) Before(last *Message) (earlier []*Message) {
+	for _, m := range l.Messages {
+		sameDevice := m.Device == last.Device && m.Device != Unknown || last.Traceback.Python && !m.Traceback.Python && last.Device == Unknown
+		if m.lastAt < last.lastAt && m.Rank == last.Rank && sameDevice {
+			earlier = append(earlier, m)
+		}
+	}
+	return earlier
+}
+
 func (s *scanner) count(figures Figures) *Message {
 	if message := s.seen[figures]; message != nil {
 		message.Copies++
-		return nil
+		return message
 	}
 	message := &Message{Figures: figures, Copies: 1}
 	if len(s.Messages) == MaxMessages {

@@ -57,6 +57,7 @@ func TestEveryWording(t *testing.T) {
 			Async, NoHint, "CUDA", 0, 3 * gib, 8 * gib, 0, none, 6 * gib, none, none, none, none},
 		"CUDA out of memory. Tried to allocate more than 1EB memory.":                                    unknownFigures(SizeBug),
 		"RuntimeError: CUDA error: out of memory":                                                        unknownFigures(Runtime),
+		"RuntimeError: CUDA error: out of memory\nRuntimeError: CUDA error: unknown error\n":             unknownFigures(Runtime),
 		"cuda runtime error (2) : out of memory at THCStorage.cu:58":                                     unknownFigures(Runtime),
 		"cuDNN error: CUDNN_STATUS_ALLOC_FAILED":                                                         unknownFigures(Library),
 		`NVML_SUCCESS == r INTERNAL ASSERT FAILED at "../c10/cuda/CUDACachingAllocator.cpp":830, please`: unknownFigures(NVMLAssertion),
@@ -66,8 +67,8 @@ func TestEveryWording(t *testing.T) {
 	}
 }
 
-func TestHostMemoryIsNotTheGPUs(t *testing.T) {
-	for _, text := range []string{"kernel: Out of memory: Killed process 7 (python)", "java.lang.OutOfMemoryError: Java heap space", "built by PyTorch"} {
+func TestOtherTalkOfMemoryIsNoMessage(t *testing.T) {
+	for _, text := range []string{"kernel: Out of memory: Killed process 7 (python)", "java.lang.OutOfMemoryError: Java heap space", "built by PyTorch", "except torch.cuda.OutOfMemoryError:"} {
 		if messages := scan(t, text); len(messages) > 0 {
 			t.Errorf("%q gives %+v", text, messages[0])
 		}
@@ -105,8 +106,21 @@ func TestRanksAndTracebacksAreKeptApart(t *testing.T) {
 [rank5]:   File "/job/other.py", line 9, in wait
 [rank2]:   File "/env/site-packages/torch/nn/functional.py", line 7, in gelu
 [rank2]: `+modern+"\n[rank5]: "+modern+"\ntorch.OutOfMemoryError: see above")
-	if m := messages[0]; len(messages) != 1 || m.Rank != 2 || m.Copies != 2 || m.Line != 5 || m.Site.String() != "train.py:41 step" {
+	if m := messages[0]; len(messages) != 1 || m.Rank != 2 || m.Copies != 2 || m.Line != 5 || m.Traceback.Site.String() != "train.py:41 step" {
 		t.Errorf("got %d messages, the first %+v", len(messages), m)
+	}
+}
+
+func TestTracebacks(t *testing.T) {
+	const inTorch = "/env/site-packages/torch/nn/functional.py"
+	for above, want := range map[string]string{
+		"  File \"/a/upload.py\", line 7, in push\n    s3.put()\nConnectionError: refused\nskipping a batch: ":                             "an unrecorded line",
+		"Cell In[12], line 5\n----> 5 out = model(x)\n\nFile " + inTorch + ":17, in Module.run(self)\n-> 17 return f()\n\n":                "<ipython-input-12>:5 <module>",
+		"<ipython-input-3-ab> in fit(model)\n      4 \n----> 5 model(x)\n\n" + inTorch + " in softmax(input)\n-> 1888 input.softmax()\n\n": "<ipython-input-3-ab>:5 fit",
+	} {
+		if got := scan(t, above+modern)[0].Traceback.Site.String(); got != want {
+			t.Errorf("got %s, want %s, from:\n%s", got, want, above)
+		}
 	}
 }
 

@@ -40,3 +40,12 @@ func Clip(text string, width int) string {
 	}
 	return string(runes[:max(width-1, 0)]) + "…"
 }
+
+// ClipMiddle is Clip for names that differ at their end.
+func ClipMiddle(text string, width int) string {
+	runes := []rune(text)
+	if len(runes) <= width {
+		return text
+	}
+	return Clip(text, width/2) + string(runes[len(runes)-(width-width/2):])
+}

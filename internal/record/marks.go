@@ -1,6 +1,7 @@
 package record
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -42,10 +43,12 @@ func whyNothing(marks map[string]string, status int) string {
 	switch {
 	case !reached("python"):
 		return "no Python loaded the hook. It travels in PYTHONPATH, which python -I, -E and -S ignore, and which a script or a container may replace"
+	case !reached("cuda") && status != 0:
+		return fmt.Sprintf("the job failed, with status %d, before any Python with the hook had started CUDA", status)
 	case !reached("torch"):
-		return "no Python that loaded the hook imported torch. If a launcher starts the real job, check that it passes PYTHONPATH on"
+		return "no Python that loaded the hook imported torch. If a launcher starts the real job, check that it passes PYTHONPATH on and waits for the job"
 	case !reached("cuda"):
-		return "the job never started CUDA through PyTorch. If a launcher starts the real job, check that it passes PYTHONPATH on"
+		return "the job never started CUDA through PyTorch. If a launcher starts the real job, check that it passes PYTHONPATH on and waits for the job"
 	case status <= 128 && marks["warning"] != "":
 		return marks["warning"]
 	case status == 0:

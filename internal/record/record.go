@@ -66,12 +66,17 @@ func Run(job Job) (*Outcome, error) {
 	if err := errors.Join(os.CopyFS(work, hook), os.Mkdir(marks, 0o700)); err != nil {
 		return nil, fmt.Errorf("cannot unpack the Python hook: %w; set TMPDIR to a folder with room", err)
 	}
+	_, dirErr := os.Lstat(job.Dir)
 	folder, err := makeFolder(job.Dir, time.Now())
 	if err != nil {
 		return nil, fmt.Errorf("cannot keep snapshots in %s: %w; choose another --dir", job.Dir, err)
 	}
-	// Both stay if they hold anything. The hook makes them again should another node of the job need them.
-	defer func() { _, _ = os.Remove(folder), os.Remove(job.Dir) }()
+	// What this run made and left empty goes. The hook makes it again should another node of the job need it.
+	defer func() {
+		if os.Remove(folder) == nil && errors.Is(dirErr, fs.ErrNotExist) {
+			_ = os.Remove(job.Dir)
+		}
+	}()
 	absolute, err := filepath.Abs(folder)
 	if err != nil {
 		return nil, err
@@ -97,10 +102,14 @@ func Run(job Job) (*Outcome, error) {
 
 func startError(name string, err error) error {
 	const notExecutable, notFound = 126, 127
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return &StartError{notFound, fmt.Errorf("%s: command not found; for a script, write: gpumem run -- python SCRIPT", name)}
+	advice := "for a script, write: gpumem run -- python SCRIPT"
+	if strings.ContainsAny(name, "= ") {
+		advice = "no shell reads the command, so leave it unquoted, and put VARIABLE=VALUE before gpumem"
 	}
-	return &StartError{notExecutable, fmt.Errorf("%s does not start: %w; for a script, write: gpumem run -- python SCRIPT", name, err)}
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return &StartError{notFound, fmt.Errorf("%s: command not found; %s", name, advice)}
+	}
+	return &StartError{notExecutable, fmt.Errorf("%s does not start: %w; %s", name, err, advice)}
 }
 
 // makeFolder makes a folder that no earlier run has used, except that the nodes of one Slurm step share theirs.

@@ -7,8 +7,6 @@ import (
 	"runtime"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 func supported() error { return nil }
@@ -32,14 +30,21 @@ func supervise(cmd *exec.Cmd) (status int, killedBy os.Signal, err error) {
 	if err := cmd.Start(); err != nil {
 		return 0, nil, err
 	}
+	// Only now, or the job would inherit it. A report into a closed pipe must not replace the job's status.
+	signal.Ignore(syscall.SIGPIPE)
+	group := newWitness()
+	defer func() { group.dismiss() }()
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
 	for {
 		select {
 		case s := <-signals:
-			if !typedAtTerminal(s) {
+			jobGroup, _ := syscall.Getpgid(cmd.Process.Pid)
+			if !group.got(s) || jobGroup != syscall.Getpgrp() {
 				_ = cmd.Process.Signal(s) // fails only if the job has just ended
 			}
+			group.dismiss()
+			group = newWitness()
 		case err := <-ended:
 			if cmd.ProcessState == nil {
 				return 0, nil, err
@@ -50,20 +55,6 @@ func supervise(cmd *exec.Cmd) (status int, killedBy os.Signal, err error) {
 			return cmd.ProcessState.ExitCode(), nil, nil
 		}
 	}
-}
-
-// typedAtTerminal reports whether the job has had this signal already, as the whole foreground group has for Ctrl-C.
-func typedAtTerminal(s os.Signal) bool {
-	if s != syscall.SIGINT && s != syscall.SIGQUIT {
-		return false
-	}
-	terminal, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer func() { _ = terminal.Close() }()
-	foreground, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && foreground == syscall.Getpgrp()
 }
 
 // Raise ends this process by the signal that ended the job, so that its parent sees the same. It returns for a

@@ -99,6 +99,9 @@ func decode(content *input.Content, builder *pickle.Builder) (pickle.Value, erro
 	return decoder.Decode()
 }
 
+// ErrOtherDevice means that a file is sound, but not about the device that was asked for.
+var ErrOtherDevice = errors.New("it holds nothing about device")
+
 // Select returns the device with this index, or every device when index is negative.
 func (s *Snapshot) Select(index int) ([]*Device, error) {
 	if len(s.Devices) == 0 {
@@ -114,7 +117,7 @@ func (s *Snapshot) Select(index int) ([]*Device, error) {
 	if i := slices.Index(present, index); i >= 0 {
 		return s.Devices[i : i+1], nil
 	}
-	return nil, fmt.Errorf("device %d has no memory or events in this snapshot; choose --device from %v", index, present)
+	return nil, fmt.Errorf("%w %d; choose --device from %v", ErrOtherDevice, index, present)
 }
 
 // Busiest returns the device with this index or, when index is negative, the one that failed or has the longest trace.

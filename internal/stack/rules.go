@@ -47,11 +47,11 @@ var traitRules = []struct {
 	functions []string
 }{
 	{ModuleCall, "torch/nn/modules/module.py", []string{"_call_impl", "_wrapped_call_impl", "__call__"}},
-	{Setup, "torch/nn/modules/", []string{"__init__", "_apply", "load_state_dict"}},
+	{Setup, "torch/nn/modules/", []string{"__init__", "_apply", "to", "load_state_dict"}},
 	{Setup, "torch/nn/parameter.py", []string{"__deepcopy__"}},
 	{Setup, "torch/serialization.py", nil},
 	{Setup, "safetensors/", nil},
-	{Setup, "", []string{"from_pretrained", "load_weights", "load_model"}},
+	{Setup, "", []string{"from_pretrained", "load_weights", "create_weights", "load_model"}},
 	{Optimizer, "torch/optim/", nil},
 	{OptimizerInit, "torch/optim/", []string{"_init_group"}},
 	{Backward, "torch/autograd/__init__.py", []string{"backward", "grad"}},

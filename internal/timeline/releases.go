@@ -1,6 +1,8 @@
 package timeline
 
 import (
+	"sort"
+
 	"gpumem/internal/allocator"
 	"gpumem/internal/snapshot"
 	"gpumem/internal/stack"
@@ -126,17 +128,18 @@ func (t *Timeline) classifyFailures() {
 }
 
 func (t *Timeline) wentOnAfter(moment int) bool {
+	next := sort.Search(len(t.Blocks), func(i int) bool { return int(t.Blocks[i].Born) > moment })
+	if next == len(t.Blocks) {
+		return false
+	}
 	for _, loop := range []Loop{t.Steps, t.Tail} {
 		// An optimizer's step that ends is proof enough; a period of the stacks must have come round in whole.
-		if ends := loop.boundsWithin(int32(moment), Never); ends >= 2 || ends == 1 && loop.Annotated {
+		// They count from the next request, since a step that an error unwinds is also marked as ended.
+		if ends := loop.boundsWithin(t.Blocks[next].Born, Never); ends >= 2 || ends == 1 && loop.Annotated {
 			return true
 		}
 	}
 	// With no later step to go by, unwinding and cleaning up allocate next to nothing, while real work does.
 	const leastWork = 100
-	later := 0
-	for i := len(t.Blocks) - 1; i >= 0 && int(t.Blocks[i].Born) > moment; i-- {
-		later++
-	}
-	return later >= max(leastWork, len(t.Blocks)/max(10, t.Steps.Count()))
+	return len(t.Blocks)-next >= max(leastWork, len(t.Blocks)/max(10, t.Steps.Count()))
 }

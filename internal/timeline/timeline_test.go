@@ -113,3 +113,13 @@ func TestFlushesAreToldFromRetries(t *testing.T) {
 		}
 	}
 }
+
+func TestAnErrorThatUnwindsAnOptimizersStepIsStillFatal(t *testing.T) {
+	snap := testkit.Snapshot(t, "growing-batch-oom")
+	device := snap.Devices[0]
+	last := device.Trace.At(device.Trace.Len() - 1)
+	device.Annotations = append(device.Annotations, snapshot.Annotation{Name: "Optimizer.step#Adam.step", Time: last.Time + 1, End: true})
+	if history := timeline.Build(snap, device); history.Steps.Count() != 18 || history.Fatal < 0 {
+		t.Errorf("%d steps, fatal at %d", history.Steps.Count(), history.Fatal)
+	}
+}

@@ -87,7 +87,16 @@ func Ask(t *timeline.Timeline, question Question) (*Result, error) {
 	if result.Runs, err = p.Try(settings, room, !question.SkipMinRoom); err != nil {
 		return nil, err
 	}
-	if result.Best = best(result.Runs); result.Best != nil {
+	rivals := result.Runs
+	if len(rivals) > 1 && !slices.ContainsFunc(rivals, func(r Run) bool { return r.Recorded }) {
+		// The winner must beat the recorded settings, whether or not they were asked about.
+		recorded, err := p.run(t.Settings, room, !question.SkipMinRoom)
+		if err != nil {
+			return nil, err
+		}
+		rivals = append([]Run{recorded}, rivals...)
+	}
+	if result.Best = best(rivals); result.Best != nil {
 		result.Paste = allocator.ShellLine(*result.Best)
 	}
 	result.Caveats = p.caveats(result.Replay, settings, room)

@@ -95,6 +95,14 @@ func TestOnlyOptionsThatTheRecordingsPyTorchHasAreTried(t *testing.T) {
 	}
 }
 
+func TestTheWinnerBeatsTheRecordedSettingsEvenUnasked(t *testing.T) {
+	rivals := append(settingsOf(t, "max_split_size_mb:128"), settingsOf(t, "max_split_size_mb:512")...)
+	result, err := Ask(testkit.Timeline(t, "varlen-expandable-wrapped"), Question{Settings: rivals})
+	if testkit.Must(t, err); result.Best != nil || len(result.Runs) != 2 {
+		t.Errorf("%q wins among %d runs", result.Paste, len(result.Runs))
+	}
+}
+
 func BenchmarkDefaultSet(b *testing.B) {
 	history := testkit.Timeline(b, "varlen-default")
 	for b.Loop() {

@@ -16,7 +16,7 @@ import (
 
 func pageOf(t *testing.T, paths ...string) string {
 	result := analyze.Files(input.Expand(paths), analyze.Options{
-		Input: testkit.Input(nil), Device: -1, Points: PlotPoints, WhatIf: true, Maps: []string{"oom", "peak", "end"}, OptionalMaps: true,
+		Input: testkit.Input(nil), Device: -1, Points: PlotPoints, WhatIf: true, UsualMaps: true,
 	})
 	var page strings.Builder
 	testkit.Must(t, Write(&page, result))

@@ -3,6 +3,7 @@ package text
 import (
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -24,7 +25,7 @@ func Analysis(w io.Writer, result *analyze.Result, style Style) error {
 	for _, r := range reports {
 		if result.Overview != nil {
 			p.blank()
-			p.linef(faint, "%s", r.Label())
+			p.linef(faint, "%s", strings.TrimSuffix(r.Source, filepath.Base(r.Source))+r.Label())
 		}
 		p.report(r)
 	}

@@ -68,7 +68,11 @@ func (p *page) usage(r *analyze.Report) {
 		shares = append(shares, units.Percent(usage.CachedUnused, usage.Reserved))
 	}
 	p.table(0, "lrrr", header, append(rows, shares))
-	p.linef(faint, "Read the share at the peak: under %.0f%% is normal, over %.0f%% a pattern problem.", 100*diagnose.NormalShare, 100*diagnose.PatternShare)
+	if r.Peak != nil {
+		p.linef(faint, "At the peak, under %.0f%% unused is normal and over %.0f%% is wasteful.", 100*diagnose.NormalShare, 100*diagnose.PatternShare)
+	} else {
+		p.linef(faint, "Between steps a large unused share is normal. Only the peak's says anything.")
+	}
 	p.blank()
 }
 

@@ -28,15 +28,17 @@ func (p *page) overview(result *analyze.Result) {
 			}
 		}
 		first, failed, line := members[0], "no", ""
-		if first.OOM != nil {
+		if first.Fatal() {
 			failed = "yes"
+		} else if first.OOM != nil {
+			failed = "earlier"
 		}
 		if site := first.Site(); site != nil {
-			line = printable.Clip(site.Frame.String(), 22)
+			line = printable.Clip(site.Frame.String(), 21)
 		}
-		rows = append(rows, []string{printable.Clip(names(members), 22), string(first.Verdict), failed, size(most), line})
+		rows = append(rows, []string{printable.ClipMiddle(names(members), 22), string(first.Verdict), failed, size(most), line})
 	}
-	p.table(0, "lllrl", []string{units.Count(len(result.Reports), "report"), "verdict", "failed", "allocated", "line"}, rows)
+	p.table(0, "lllrl", []string{units.Count(len(result.Reports), "report"), "verdict", "failed", "peak", "line"}, rows)
 	if hidden := len(o.Groups) - len(rows); hidden > 0 {
 		p.linef("", "and %s (--verbose shows all)", units.Count(hidden, "more group"))
 	}
@@ -48,7 +50,7 @@ func (p *page) overview(result *analyze.Result) {
 	p.paragraph("", fmt.Sprintf("%s %s; its report follows. --verbose shows every one.", names([]*analyze.Report{focus}), o.Reason))
 }
 
-// names calls reports by their ranks if they all have one, by their devices if they share a snapshot, and else by file.
+// names calls reports by their ranks if they all have one, and else by the first one's file.
 func names(reports []*analyze.Report) string {
 	var numbers []int
 	for _, r := range reports {
@@ -62,7 +64,7 @@ func names(reports []*analyze.Report) string {
 		slices.Sort(numbers)
 		return ranks(slices.Compact(numbers))
 	case len(reports) > 1:
-		return fmt.Sprintf("%s +%d", printable.Clip(first.Label(), 17), len(reports)-1)
+		return fmt.Sprintf("%s, %d more", first.Label(), len(reports)-1)
 	case first.Device != nil && *first.Device > 0:
 		return fmt.Sprintf("GPU %d, %s", *first.Device, first.Label())
 	}

@@ -20,6 +20,8 @@ func WhatIf(w io.Writer, result *whatif.Result, style Style) error {
 		p.raw(p.paint(bold, "Best: ") + p.paint(cyan, result.Paste))
 	case !anyFits:
 		p.linef(red, "No setting tried fits in this room.")
+	case len(result.Runs) > 1 && result.Room != nil:
+		p.linef(green, "The recorded settings fit this room, and none tried does clearly better.")
 	case len(result.Runs) > 1:
 		p.linef(green, "Keep the recorded settings: none tried does clearly better.")
 	}

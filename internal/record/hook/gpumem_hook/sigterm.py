@@ -2,17 +2,27 @@
 
 With no handler of the job's, the main thread may be stuck in a collective, where Python would never run one of ours.
 So faulthandler, whose handler is C, writes to a pipe, and a thread saves and raises the signal again.
+That thread needs the interpreter's lock, so the signal also sets an alarm, which ends a job that never lets go of it.
 A Python handler of the job's is wrapped instead, out of its sight.
 """
 
 from __future__ import annotations
 
+import ctypes
 import faulthandler
 import os
 import select
 import signal
 import threading
 from typing import Any, Callable
+
+SAVE_SECONDS = 120
+
+
+def _set_native_handler(function: str | None) -> None:
+    """Sets a function of the C library, or the default. Unlike signal.signal, this works in any thread."""
+    libc = ctypes.CDLL(None)
+    libc.signal(int(signal.SIGTERM), function and libc[function])
 
 
 def _caught_natively() -> bool:
@@ -75,7 +85,9 @@ class Sigterm:
     def _arm(self) -> None:
         # A handler that restores the default and signals itself again must die on the spot.
         if self._pipe and not self.received and self._get_handler(signal.SIGTERM) == signal.SIG_DFL and not _caught_natively():
-            faulthandler.register(signal.SIGTERM, self._pipe[1], all_threads=True)
+            # A handler is called with its signal's number, so this is alarm(15).
+            _set_native_handler("alarm")
+            faulthandler.register(signal.SIGTERM, self._pipe[1], all_threads=True, chain=True)
             self._armed = True
 
     def _disarm(self) -> None:
@@ -84,6 +96,7 @@ class Sigterm:
             # Something that went round the signal module's wrapper may have set a handler since; that one stays.
             current = self._get_handler(signal.SIGTERM)
             faulthandler.unregister(signal.SIGTERM)
+            _set_native_handler(None)
             if current != signal.SIG_DFL and threading.current_thread() is threading.main_thread():
                 self._set_handler(signal.SIGTERM, current)
 
@@ -99,6 +112,7 @@ class Sigterm:
         poller.register(self._pipe[0], select.POLLIN)
         if any(event & select.POLLIN for _, event in poller.poll(timeout)):
             self.received = True
+            signal.alarm(SAVE_SECONDS)
             self.save()
             self._disarm()
             os.kill(os.getpid(), signal.SIGTERM)

@@ -66,6 +66,6 @@ function usageSection({ report }) {
   ];
   const rows = figures.map(([name, key]) => [name, ...moments.map(({ usage }) => bytes(usage[key]))]);
   rows.push(["unused share", ...moments.map(({ usage }) => percent(usage.cached_unused, usage.reserved))]);
-  const reading = html("p", "note", "Read the share at the peak: under 10% is normal, over 30% a pattern problem.");
+  const reading = html("p", "note", "At the peak, under 10% unused is normal and over 30% is wasteful.");
   return section("Where the bytes are", table("lrrr", ["", ...moments.map(({ name }) => name)], rows), reading);
 }

@@ -1,0 +1,94 @@
+package analyze
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"gpumem/internal/diagnose"
+	"gpumem/internal/input"
+	"gpumem/internal/testkit"
+	"gpumem/internal/units"
+)
+
+func TestLogs(t *testing.T) {
+	verdicts := map[string]string{
+		"shortfall":    "real-shortfall-forward-oom real-shortfall-one-tensor-oom own-pid-in-a-container oldest-form async-backend size-bug",
+		"external":     "real-neighbour-oom old-form-neighbour neighbour-and-holes",
+		"limit":        "real-fraction-cap-oom",
+		"inconclusive": "cut-off-2.3 no-numbers cublas",
+	}
+	for _, path := range testkit.Glob(t, "logs/*") {
+		want := "fragmentation"
+		for verdict, names := range verdicts {
+			if slices.Contains(strings.Fields(names), strings.TrimSuffix(filepath.Base(path), ".log")) {
+				want = verdict
+			}
+		}
+		r := analysis(t, nil, path).Reports[0]
+		if checkSums(t, r); string(r.Verdict) != want {
+			t.Errorf("%s: got %+v, want %s", path, r.Diagnosis, want)
+		}
+	}
+}
+
+func TestAMessageShowsWhatItsSnapshotDoes(t *testing.T) {
+	testkit.EachWithFacts(t, func(t *testing.T, name string, facts testkit.Facts) {
+		if facts.Message == "" {
+			return
+		}
+		logged, recorded := analysis(t, []byte(facts.Message), "-").Reports[0].OOM, analysis(t, nil, testkit.Recording(name)).Reports[0].OOM
+		for _, off := range []int64{*logged.Allocated - *recorded.Allocated, *logged.Reserved - *recorded.Reserved, *logged.DeviceFree - *recorded.DeviceFree} {
+			if max(off, -off) > 11*units.MiB {
+				t.Errorf("a figure is off by %d: %s", off, facts.Message)
+			}
+		}
+	})
+}
+
+func TestFiguresAboveTheCardsSizeAreExplained(t *testing.T) {
+	r := analysis(t, []byte("CUDA out of memory. Tried to allocate 1.00 GiB. GPU 0 has a total capacity of 8.00 GiB of which 0 bytes is free. "+
+		"Of the allocated memory 20.00 GiB is allocated by PyTorch, and 2.00 GiB is reserved by PyTorch but unallocated."), "-").Reports[0]
+	testkit.Contains(t, fmt.Sprint(r.Diagnosis, r.Warnings), "shortfall medium", "Windows spills")
+}
+
+// message is from a card of 80 GiB with 0.1 free and 0.1 cached. It takes sizes in GiB.
+func message(request, allocated, own float64) string {
+	return fmt.Sprintf("CUDA out of memory. Tried to allocate %.2f GiB. GPU 0 has a total capacity of 80.00 GiB of which 0.10 GiB is free. "+
+		"Including non-PyTorch memory, this process has %.2f GiB memory in use. Of the allocated memory %.2f GiB is allocated by PyTorch, "+
+		"and 0.10 GiB is reserved by PyTorch but unallocated.\n", request, own, allocated)
+}
+
+func TestAProcessIsJudgedAtItsLastError(t *testing.T) {
+	var log string
+	for i := range 5 {
+		log += message(float64(9-i), 78.5+float64(i)/10, 79.9)
+	}
+	result := analysis(t, []byte(log), "-")
+	if result.Overview.Focus != 4 || result.Reports[0].Fatal() {
+		t.Fatalf("got %+v", result.Overview)
+	}
+	testkit.Contains(t, result.Reports[4].Finding(diagnose.CaughtOOM).Text, "4 earlier errors", "as they do in a leak")
+}
+
+func TestFixesFitWhatTheLogShows(t *testing.T) {
+	through := func(file, function string) string {
+		return fmt.Sprintf("File \"a.py\", line 1, in f\nFile \"/site-packages/%s\", line 2, in %s\n%s", file, function, message(1, 79, 79.9))
+	}
+	for log, want := range map[string]string{
+		through("torch/nn/modules/module.py", "to"):       "while loading the model",
+		through("torch/optim/adam.py", "_init_group"):     "in the optimizer",
+		through("vllm/linear.py", "forward"):              "--gpu-memory-utilization",
+		"[[1, 2]]\n" + message(1, 65, 66):                 "Find what else holds the card",
+		`{"segments": [1]}` + "\n" + message(1, 20, 79.9): "This process itself holds 59.80 GiB",
+	} {
+		testkit.Contains(t, fmt.Sprint(analysis(t, []byte(log), "-").Reports[0].Fixes), want)
+	}
+}
+
+func TestHostMemoryIsNamed(t *testing.T) {
+	result := Files([]input.File{{Path: "-"}}, everything([]byte("slurmstepd: error: Detected 1 oom_kill event in StepId=1.0")))
+	testkit.Contains(t, fmt.Sprint(result.Errors), "host's memory")
+}
