@@ -23,9 +23,7 @@ func (e *exam) findLeaks() {
 	t, history := e.timeline, e.evidence.History
 	floors := t.Floors(t.Steps)
 	e.leaks = e.leaksIn(t.Steps, floors, int(e.lastRequest()))
-	if growth, grows := diagnose.SeriesGrows(floors.Totals, 1); grows {
-		history.FloorRate = growth.PerStep
-	}
+	history.FloorRate = diagnose.LateRate(floors.Totals)
 	// One pass of validation may gather its outputs by design. It leaks if that ends the job, or if they stay for good.
 	tailEnd := t.Len()
 	if t.Fatal >= 0 {

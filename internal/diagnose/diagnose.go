@@ -123,7 +123,7 @@ type History struct {
 	LateGrowth int64
 	// HeldApart is memory that was cached at the peak for other streams or private pools.
 	HeldApart int64
-	// FloorRate is how much the total floor rises with each step, whether or not a site leaks.
+	// FloorRate is how much the total floor rose with each of the later steps, whether or not a site leaks.
 	FloorRate int64
 	// Leaks are in falling order of rate.
 	Leaks []Growth

@@ -55,6 +55,7 @@ func TestVerdicts(t *testing.T) {
 		"a peak near the card's size":            {Evidence{Card: card, History: &History{PeakAllocated: 9700 * mib, PeakReserved: 9800 * mib}}, Shortfall, Medium},
 		"a cache that keeps growing":             {Evidence{History: &growing}, Fragmentation, High},
 		"caches of many streams":                 {Evidence{History: &apart}, Fragmentation, High},
+		"pools from before the trace":            {Evidence{History: &History{PeakReserved: 9000 * mib, HeldApart: 8000 * mib, Partial: true}}, Fragmentation, Low},
 		"a large cache that settled":             {Evidence{History: &wasteful}, Healthy, Medium},
 		"a floor that rises with no site":        {Evidence{History: &History{Steps: 50, FloorRate: mib}}, Healthy, Low},
 		"too few steps":                          {Evidence{History: &History{Steps: 3}}, Healthy, Low},
@@ -102,5 +103,11 @@ func TestJitterIsNoLeakButDoesNotHideOne(t *testing.T) {
 		if growth, grows := SeriesGrows(rising, 1); !grows || growth.PerStep < 17 || growth.PerStep > 23 {
 			t.Fatalf("%+v in %v", growth, rising)
 		}
+	}
+}
+
+func TestALateRiseShowsAndAnEarlyOneDoesNot(t *testing.T) {
+	if late, early := LateRate([]int64{0, 0, 0, 0, 0, 8, 8, 8}), LateRate([]int64{0, 2, 4, 8, 8, 8, 8, 8}); late != 4 || early != 0 {
+		t.Errorf("got %d and %d", late, early)
 	}
 }

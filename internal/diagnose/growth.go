@@ -115,6 +115,17 @@ func FloorBearsOut(totals []int64, growth Growth) bool {
 	return slices.Min(totals[len(totals)-quarter:])-slices.Min(totals[:quarter]) > growth.Gained/4
 }
 
+// LateRate is how much a series of floors rose for each step, from its third quarter's lowest to its last quarter's.
+// It is 0 unless the last quarter stays above all of the first half, which a saw-tooth does not.
+func LateRate(totals []int64) int64 {
+	quarter := len(totals) / 4
+	if quarter == 0 || slices.Min(totals[len(totals)-quarter:]) <= slices.Max(totals[:len(totals)/2]) {
+		return 0
+	}
+	late := totals[len(totals)-2*quarter:]
+	return (slices.Min(late[quarter:]) - slices.Min(late[:quarter])) / int64(quarter)
+}
+
 // Leaked adds up a history's leaks. It is material from MaterialRate on.
 func (h *History) Leaked() (total Growth, material bool) {
 	if h == nil || len(h.Leaks) == 0 {

@@ -33,11 +33,19 @@ func judgeHistory(h *History, card units.Card) Diagnosis {
 	waste := fmt.Sprintf("%s was taken from the card for tensors that never needed more than %s.", units.Bytes(h.PeakReserved), units.Bytes(h.PeakAllocated))
 	switch {
 	case wasteful && h.HeldApart > spare/2:
-		return Diagnosis{Fragmentation, High, "No request failed yet, but " + waste + " Separate streams or pools each keep a cache that the others cannot use."}
+		d := Diagnosis{Fragmentation, High, "No request failed yet, but " + waste + " Separate streams or pools each keep a cache that the others cannot use."}
+		if h.Partial {
+			d.Doubt(Low, "A graph captured before the recording began may need its pool without showing it.")
+		}
+		return d
 	case wasteful && h.Steps == 0:
 		return Diagnosis{Fragmentation, Low, "No request failed yet, but " + waste + " With no steps to compare, this may be a one-off."}
 	case wasteful && h.LateGrowth > h.PeakReserved/50:
-		return Diagnosis{Fragmentation, High, "No request failed yet, but " + waste + " It kept taking more, because freed pieces did not fit later requests."}
+		d := Diagnosis{Fragmentation, High, "No request failed yet, but " + waste + " It kept taking more, because freed pieces did not fit later requests."}
+		if h.Steps < leastSteps || h.FloorRate >= MaterialRate {
+			d.Doubt(Medium, "A leak beside it is not excluded.")
+		}
+		return d
 	}
 	return healthy(h, wasteful)
 }
@@ -53,7 +61,8 @@ func healthy(h *History, wasteful bool) Diagnosis {
 	case h.Steps < leastSteps:
 		d.Doubt(Low, fmt.Sprintf("With only %s, a leak is not excluded.", units.Count(h.Steps, "whole step")))
 	case h.FloorRate >= MaterialRate:
-		d.Doubt(Low, fmt.Sprintf("Live tensors rise by %s a step. That looks like a key-value cache, a model or batches growing, but a leak is not excluded.",
+		d.Doubt(Low, fmt.Sprintf("Live tensors were still rising, by %s a step, though no line behaves as a leak does. "+
+			"It may be a cache, a model or batches growing, but a leak is not excluded.",
 			units.Bytes(h.FloorRate)))
 	default:
 		what := "Nothing"
