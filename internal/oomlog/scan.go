@@ -40,34 +40,6 @@ var triggers = []struct {
 // lastOfMessage is the one trigger that a message repeats.
 const lastOfMessage = 5
 
-// Log is what a scan found.
-type Log struct {
-	// Messages are in order of first appearance.
-	Messages []*Message
-	// Omitted counts the messages beyond MaxMessages distinct ones.
-	Omitted int
-	// Lookalike is looked for only until there is a message.
-	Lookalike Lookalike
-}
-
-// Lookalike is another failure that people take for the one that gpumem reads.
-type Lookalike uint8
-
-// The look-alikes.
-const (
-	NoLookalike Lookalike = iota
-	HostMemory
-	VLLMCache
-)
-
-var lookalikes = []struct {
-	text []byte
-	Lookalike
-}{
-	{[]byte("oom_kill"), HostMemory}, {[]byte("oom-kill"), HostMemory}, {[]byte("OOMKilled"), HostMemory}, {[]byte("Killed process"), HostMemory},
-	{[]byte("DefaultCPUAllocator"), HostMemory}, {[]byte("`gpu_memory_utilization`"), VLLMCache},
-}
-
 type scanner struct {
 	Log
 	seen map[Figures]*Message
@@ -87,11 +59,7 @@ func Scan(source io.Reader) (*Log, error) {
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			s.scanChunk(buffer, done, len(buffer), base, linesBefore)
 			s.dropEchoes()
-			for _, message := range s.Messages {
-				for _, earlier := range s.Before(message) {
-					earlier.Superseded = true
-				}
-			}
+			s.markSuperseded()
 			return &s.Log, nil
 		} else if err != nil {
 			return nil, err
@@ -164,18 +132,6 @@ func readAround(buffer []byte, h hit) (passage, Figures, bool) {
 	return p, figures, ok
 }
 
-// Before returns the messages that the process which printed last had printed earlier, in order of first appearance.
-// A message that names no device is taken for another process's, unless it alone has a traceback.
-func (l *Log) Before(last *Message) (earlier []*Message) {
-	for _, m := range l.Messages {
-		sameDevice := m.Device == last.Device && m.Device != Unknown || last.Traceback.Python && !m.Traceback.Python && last.Device == Unknown
-		if m.lastAt < last.lastAt && m.Rank == last.Rank && sameDevice {
-			earlier = append(earlier, m)
-		}
-	}
-	return earlier
-}
-
 func (s *scanner) count(figures Figures) *Message {
 	if message := s.seen[figures]; message != nil {
 		message.Copies++
@@ -189,18 +145,4 @@ func (s *scanner) count(figures Figures) *Message {
 	}
 	s.Messages, s.seen[figures] = append(s.Messages, message), message
 	return message
-}
-
-// dropEchoes removes what only repeats another message with less in it: a launcher's summary, or a copy cut short.
-func (s *scanner) dropEchoes() {
-	all := slices.Clone(s.Messages)
-	s.Messages = slices.DeleteFunc(s.Messages, func(m *Message) bool {
-		return slices.ContainsFunc(all, func(other *Message) bool {
-			if m.Form == Vague {
-				return other.Form != Vague
-			}
-			sameRequest := m.Requested == other.Requested || m.Requested == Unknown
-			return m.Form == other.Form && sameRequest && m.Allocated == Unknown && other.Allocated != Unknown
-		})
-	})
 }
