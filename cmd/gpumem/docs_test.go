@@ -33,11 +33,11 @@ func TestTheManualShowsRealOutputAndItsLinksLead(t *testing.T) {
 	pages, err := filepath.Glob("docs/*.md")
 	testkit.Must(t, err)
 	// A block that starts with a command on the examples shows its output, or the start of that.
-	session, link := regexp.MustCompile("(?s)```console\n\\$ gpumem ([^\n]*examples[^\n]*)\n(.*?)```"), regexp.MustCompile(`\]\(([^):#]+)[#)]`)
+	console, link := regexp.MustCompile("(?s)```console\n\\$ gpumem ([^\n]*examples[^\n]*)\n(.*?)```"), regexp.MustCompile(`\]\(([^):#]+)[#)]`)
 	shown := 0
 	for _, path := range append(pages, "README.md") {
 		page := string(testkit.Read(t, path))
-		for _, match := range session.FindAllStringSubmatch(page, -1) {
+		for _, match := range console.FindAllStringSubmatch(page, -1) {
 			if got := gpumem("", strings.Fields(match[1])...).expect(t, 0).stdout; !strings.HasPrefix(got, match[2]) {
 				t.Errorf("%s is stale; gpumem %s prints:\n%s", path, match[1], got)
 			}
