@@ -14,9 +14,12 @@ import os
 import select
 import signal
 import threading
+import time
 from typing import Any, Callable
 
 SAVE_SECONDS = 120
+# The pipe is written before the C handler ends. It then sets its alarm and installs itself again, in about this long at most.
+SETTLE_SECONDS = 0.05
 
 
 def _set_native_handler(function: str | None) -> None:
@@ -112,7 +115,13 @@ class Sigterm:
         poller.register(self._pipe[0], select.POLLIN)
         if any(event & select.POLLIN for _, event in poller.poll(timeout)):
             self.received = True
+            time.sleep(SETTLE_SECONDS)
             signal.alarm(SAVE_SECONDS)
             self.save()
             self._disarm()
             os.kill(os.getpid(), signal.SIGTERM)
+            # Still alive under the default means that a handler which was slower than that came back.
+            for _ in range(20 if self._get_handler(signal.SIGTERM) == signal.SIG_DFL else 0):
+                time.sleep(SETTLE_SECONDS)
+                _set_native_handler(None)
+                os.kill(os.getpid(), signal.SIGTERM)
