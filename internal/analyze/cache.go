@@ -49,10 +49,10 @@ type apart struct {
 	pools, streams        int
 }
 
-func (e *exam) cachedApart(from snapshot.Place) apart {
+func cachedApart(places []Place, from snapshot.Place) apart {
 	var a apart
 	pools := map[snapshot.Pool]bool{}
-	for _, place := range places(e.layout) {
+	for _, place := range places {
 		if pool := snapshot.Pool(place.Pool); pool.Private() {
 			a.private, pools[pool] = a.private+place.PrivatePools, true
 		} else if cached := place.Stranded + place.Releasable; place.Stream != from.Stream && cached > 0 {

@@ -74,7 +74,7 @@ func (e *exam) examineTrace() {
 	if t.Fullest != t.Peak {
 		e.layout = t.At(t.Fullest)
 	}
-	apart := e.cachedApart(e.placeOf(t.Fullest))
+	apart := cachedApart(places(e.layout), e.placeOf(t.Fullest))
 	history.HeldApart = apart.private + apart.otherStreams
 	e.evidence.History = history
 	e.findLeaks()
@@ -196,17 +196,12 @@ func (e *exam) judge() {
 
 func (e *exam) liveSites(layout timeline.Layout) []SiteBytes {
 	totals := map[timeline.SiteID]*SiteBytes{}
-	for _, segment := range layout {
-		for _, piece := range segment.Pieces {
-			if piece.Pending {
-				continue
-			}
-			if totals[piece.Site] == nil {
-				totals[piece.Site] = &SiteBytes{Site: e.timeline.Sites[piece.Site].OrNil()}
-			}
-			totals[piece.Site].Bytes += piece.Size
-			totals[piece.Site].Blocks++
+	for piece := range layout.Live() {
+		if totals[piece.Site] == nil {
+			totals[piece.Site] = &SiteBytes{Site: e.timeline.Sites[piece.Site].OrNil()}
 		}
+		totals[piece.Site].Bytes += piece.Size
+		totals[piece.Site].Blocks++
 	}
 	sites := []SiteBytes{}
 	for _, id := range byFalling(totals, func(s *SiteBytes) int64 { return s.Bytes }) {

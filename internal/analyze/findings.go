@@ -19,10 +19,8 @@ func (e *exam) addFindings() {
 	if r.Verdict == diagnose.Leak {
 		e.addLeaks()
 	}
-	if f := e.evidence.Failure; f != nil && r.Verdict != diagnose.External {
-		if finding, large := diagnose.LargeRequestFinding(siteOrUnknown(r.OOM.Site), f.Requested, f.Allowed()); large {
-			e.add(finding)
-		}
+	if f := e.evidence.Failure; f != nil {
+		r.addLargeRequest(f)
 	}
 	e.addCachedApart()
 	if !t.Usable || r.Verdict == diagnose.Inconclusive {
@@ -40,6 +38,13 @@ func (e *exam) addFindings() {
 	e.addPending()
 	e.addCaught()
 	e.addReleases()
+}
+
+// addLargeRequest passes over a request that is large only beside the little room that others left.
+func (r *Report) addLargeRequest(f *diagnose.Failure) {
+	if finding, large := diagnose.LargeRequestFinding(siteOrUnknown(r.OOM.Site), f.Requested, f.Allowed()); large && r.Verdict != diagnose.External {
+		r.Findings = append(r.Findings, finding)
+	}
 }
 
 func siteOrUnknown(site *stack.Site) stack.Site {
@@ -69,7 +74,7 @@ func (e *exam) addCachedApart() {
 	case t.Usable:
 		moment = t.Fullest
 	}
-	cached, reserved := e.cachedApart(e.placeOf(moment)), e.layout.Usage().Reserved
+	cached, reserved := cachedApart(e.report.Places, e.placeOf(moment)), e.layout.Usage().Reserved
 	if diagnose.Material(cached.private, reserved) {
 		e.add(diagnose.PrivatePoolsFinding(cached.private, cached.pools))
 	}

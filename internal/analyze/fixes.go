@@ -50,7 +50,7 @@ func (r *Report) rankFixes() {
 		r.fixUnreachable()
 		r.suggestSettings()
 	}
-	if r.Verdict == diagnose.External || r.advice.crowded {
+	if r.advice.crowded {
 		r.fixOutside()
 	}
 	if leak := r.Finding(diagnose.LeakCode); leak != nil && r.Verdict != diagnose.Leak && (r.Verdict == diagnose.Healthy || *leak.BytesPerStep >= diagnose.MaterialRate) {

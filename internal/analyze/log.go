@@ -174,9 +174,7 @@ func (r *Report) judgeFigures(m oomlog.Figures, card units.Card) {
 	if own := m.Own - f.Reserved; m.Own != oomlog.Unknown && own-card.Overhead > card.Capacity-f.Room()-own {
 		r.advice.ownOutside = own
 	}
-	if finding, large := diagnose.LargeRequestFinding(siteOrUnknown(r.OOM.Site), f.Requested, f.Allowed()); large && r.Verdict != diagnose.External {
-		r.Findings = append(r.Findings, finding)
-	}
+	r.addLargeRequest(f)
 	if diagnose.Material(m.PrivatePools, f.Reserved) {
 		r.Findings = append(r.Findings, diagnose.PrivatePoolsFinding(m.PrivatePools, 0))
 	}

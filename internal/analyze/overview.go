@@ -61,15 +61,15 @@ func (r *Report) groupKey() string {
 // Fatal reports whether the report is of an error that ended its process.
 func (r *Report) Fatal() bool { return r.OOM != nil && (r.Message == nil || !r.Message.Superseded) }
 
-// Needed is the most memory that the report shows in use, or nil.
-func (r *Report) Needed() (allocated, reserved *int64) {
+// Needed is the most memory that the report shows allocated, or nil.
+func (r *Report) Needed() *int64 {
 	switch {
 	case r.Peak != nil:
-		return &r.Peak.Allocated, &r.Peak.Reserved
+		return &r.Peak.Allocated
 	case r.End != nil:
-		return &r.End.Allocated, &r.End.Reserved
+		return &r.End.Allocated
 	}
-	return r.OOM.Allocated, r.OOM.Reserved
+	return r.OOM.Allocated
 }
 
 func overview(reports []*Report) *Overview {
@@ -92,7 +92,7 @@ func overview(reports []*Report) *Overview {
 		} else if r.Message != nil {
 			failedAt = 1<<62 + r.Message.Line
 		}
-		if most, _ := r.Needed(); most != nil {
+		if most := r.Needed(); most != nil {
 			allocated = *most
 		}
 		return []int64{

@@ -25,28 +25,25 @@ func (e *exam) profile() []StackBytes {
 		}
 		return &rows[i]
 	}
-	eachLive := func(layout timeline.Layout, visit func(piece timeline.Piece)) {
-		for _, segment := range layout {
-			for _, piece := range segment.Pieces {
-				if !piece.Pending {
-					visit(piece)
-				}
-			}
+	for p := range t.End().Live() {
+		row(p).End += p.Size
+	}
+	if e.report.OOM != nil {
+		for p := range e.layout.Live() {
+			row(p).Failure += p.Size
 		}
 	}
-	eachLive(t.End(), func(p timeline.Piece) { row(p).End += p.Size })
-	if e.report.OOM != nil {
-		eachLive(e.layout, func(p timeline.Piece) { row(p).Failure += p.Size })
-	}
 	if t.Usable {
-		eachLive(t.At(t.Peak), func(p timeline.Piece) { row(p).Peak += p.Size })
+		for p := range t.At(t.Peak).Live() {
+			row(p).Peak += p.Size
+		}
 	}
 	if len(e.leaks) > 0 {
-		eachLive(t.At(int(e.lastRequest())), func(p timeline.Piece) {
+		for p := range t.At(int(e.lastRequest())).Live() {
 			if e.leaked(p) {
 				row(p).Leaked += p.Size
 			}
-		})
+		}
 	}
 	eachPin(e.layout, func(p timeline.Piece, stranded int64) { row(p).Stranded += stranded })
 	return rows

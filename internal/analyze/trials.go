@@ -88,10 +88,13 @@ func (e *exam) needsTrials() bool {
 
 // replay tries at most two other settings, and only where the verdict could use one.
 func (e *exam) replay(fullTable bool) {
-	t, result := e.timeline, e.report.advice.trials
+	if !fullTable && !e.needsTrials() {
+		return
+	}
+	t, result, program := e.timeline, e.report.advice.trials, whatif.Compile(e.timeline)
 	if fullTable {
 		// The recorded settings and the usual candidates need no capacity, so this cannot fail.
-		e.report.Detail.WhatIf, _ = whatif.Ask(t, whatif.Question{Card: e.given, SkipMinRoom: true})
+		e.report.Detail.WhatIf, _ = program.Ask(whatif.Question{Card: e.given, SkipMinRoom: true})
 	}
 	if !e.needsTrials() {
 		return
@@ -102,12 +105,10 @@ func (e *exam) replay(fullTable bool) {
 		// Placing older blocks afresh flatters every setting but this one.
 		candidates = candidates[:1]
 	}
-	program := whatif.Compile(t)
-	check := program.Calibrate()
 	room := program.RoomOn(units.Card{})
 	runs, _ := program.Try(candidates, room, false)
 	result.recordedReserved, result.room = t.PeakReserved, room.Bytes
-	result.estimate = check.Misplaced > 0 || t.OlderBlocks > 0
+	result.estimate = program.Check.Misplaced > 0 || t.OlderBlocks > 0
 	worthwhile := 0.9
 	if e.report.Finding(diagnose.Retries) != nil {
 		// The recorded peak was the card's limit, so staying clear of it at all ends the retries.

@@ -87,13 +87,13 @@ func measure(in Input, warnings *[]string) (Side, map[stack.Site]holding) {
 		if in.Snapshot.Settings != nil {
 			side.Conf = new(t.Settings.Conf())
 		}
-		for _, segment := range t.End() {
+		layout := t.End()
+		for _, segment := range layout {
 			side.Add(&segment)
-			for _, piece := range segment.Pieces {
-				if site := t.Sites[piece.Site]; !piece.Pending {
-					sites[site] = holding{sites[site].bytes + piece.Size, sites[site].blocks + 1}
-				}
-			}
+		}
+		for piece := range layout.Live() {
+			site := t.Sites[piece.Site]
+			sites[site] = holding{sites[site].bytes + piece.Size, sites[site].blocks + 1}
 		}
 	}
 	if in.Snapshot.Cut == snapshot.CutInSegments {

@@ -125,10 +125,8 @@ func (l *lab) verify(b *block) {
 }
 
 // alloc is try on the main stream, for a request that the scenario cannot do without.
-func (l *lab) alloc(p *pool, size int64) *block { return l.allocOn(p, l.main, size) }
-
-func (l *lab) allocOn(p *pool, stream cuda.Stream, size int64) *block {
-	b := l.try(p, stream, size)
+func (l *lab) alloc(p *pool, size int64) *block {
+	b := l.try(p, l.main, size)
 	if b == nil {
 		l.note(fmt.Errorf("a %s request failed while setting up; another process may have taken the memory, so try again or lower --budget", units.Bytes(size)))
 	}

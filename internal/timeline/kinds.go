@@ -22,16 +22,14 @@ const (
 func (t *Timeline) Kinds(layout Layout) map[Kind]int64 {
 	var live []*Block
 	parameterSizes := map[int64]bool{}
-	for _, segment := range layout {
-		for _, piece := range segment.Pieces {
-			if piece.Pending || piece.Block < 0 {
-				continue
-			}
-			block := &t.Blocks[piece.Block]
-			live = append(live, block)
-			if t.Snapshot.Stacks.Info(block.Stack).Has(stack.Setup) {
-				parameterSizes[block.Requested] = true
-			}
+	for piece := range layout.Live() {
+		if piece.Block < 0 {
+			continue
+		}
+		block := &t.Blocks[piece.Block]
+		live = append(live, block)
+		if t.Snapshot.Stacks.Info(block.Stack).Has(stack.Setup) {
+			parameterSizes[block.Requested] = true
 		}
 	}
 	kinds, hasModel := map[Kind]int64{}, t.Shows(stack.ModuleCall)

@@ -103,6 +103,19 @@ func (t *Timeline) End() Layout {
 	return layout
 }
 
+// Live yields the pieces that are allocated, which leaves out pending frees.
+func (l Layout) Live() iter.Seq[Piece] {
+	return func(yield func(Piece) bool) {
+		for _, segment := range l {
+			for _, piece := range segment.Pieces {
+				if !piece.Pending && !yield(piece) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Holes yields the offset and size of each free block.
 func (s *Segment) Holes() iter.Seq2[int64, int64] {
 	return func(yield func(int64, int64) bool) {

@@ -10,8 +10,8 @@ import (
 )
 
 // caveats say what the predictions are worth.
-func (p *Program) caveats(check Check, tried []allocator.Settings, room Room) []string {
-	t := p.timeline
+func (p *Program) caveats(tried []allocator.Settings, room Room) []string {
+	t, check := p.timeline, p.Check
 	caveats := []string{}
 	add := func(applies bool, format string, args ...any) {
 		if applies {

@@ -29,6 +29,9 @@ type op struct {
 
 // Program is a trace compiled once for any number of replays.
 type Program struct {
+	// Check says how well the model reproduces the recording.
+	Check Check
+
 	timeline *timeline.Timeline
 	// older lays out the default pool at the start; olderOps asks for the same blocks afresh.
 	older    []allocator.Existing
@@ -54,8 +57,14 @@ type compiler struct {
 	required int64
 }
 
-// Compile prepares a usable timeline for replay. A fatal request is the last one replayed.
+// Compile prepares a usable timeline for replay, and holds the model against it. A fatal request is the last one replayed.
 func Compile(t *timeline.Timeline) *Program {
+	p := compile(t)
+	p.Check = p.calibrate()
+	return p
+}
+
+func compile(t *timeline.Timeline) *Program {
 	c := compiler{
 		Program: &Program{timeline: t, ops: make([]op, 0, 2*len(t.Blocks)+len(t.Releases)+1)},
 		tensors: make([]int32, len(t.Blocks)), streams: map[uint64]int32{}, plain: allocator.Default(),

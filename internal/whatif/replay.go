@@ -77,8 +77,8 @@ type Check struct {
 	Misplaced   int `json:"misplaced"`
 }
 
-// Calibrate replays the recorded settings, and keeps the tie-break that reproduces them best for later replays.
-func (p *Program) Calibrate() Check {
+// calibrate replays the recorded settings, and keeps the tie-break that reproduces them best for later replays.
+func (p *Program) calibrate() Check {
 	const segmentAgeFrom snapshot.Version = 213
 	t := p.timeline
 	check := Check{}

@@ -73,9 +73,13 @@ func Ask(t *timeline.Timeline, question Question) (*Result, error) {
 	if !t.Usable {
 		return nil, ErrNoTrace
 	}
-	p := Compile(t)
-	room := p.RoomOn(question.Card)
-	result := &Result{Device: t.Device.Index, RoomBasis: room.Basis, Replay: p.Calibrate(), EndsAtFailure: t.Fatal >= 0}
+	return Compile(t).Ask(question)
+}
+
+// Ask replays a program.
+func (p *Program) Ask(question Question) (*Result, error) {
+	t, room := p.timeline, p.RoomOn(question.Card)
+	result := &Result{Device: t.Device.Index, RoomBasis: room.Basis, Replay: p.Check, EndsAtFailure: t.Fatal >= 0}
 	if room.Bytes > 0 {
 		result.Room = &room.Bytes
 	}
@@ -99,7 +103,7 @@ func Ask(t *timeline.Timeline, question Question) (*Result, error) {
 	if result.Best = best(rivals); result.Best != nil {
 		result.Paste = allocator.ShellLine(*result.Best)
 	}
-	result.Caveats = p.caveats(result.Replay, settings, room)
+	result.Caveats = p.caveats(settings, room)
 	return result, nil
 }
 

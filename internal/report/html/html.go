@@ -47,8 +47,6 @@ func Write(w io.Writer, result *analyze.Result) error {
 		}
 		script += string(source)
 	}
-	// A browser hashes the script with its line ends made plain, and Git on Windows may have checked out others.
-	script = strings.ReplaceAll(script, "\r\n", "\n")
 	hash := sha256.Sum256([]byte(script))
 	_, err = strings.NewReplacer(
 		"{{hash}}", base64.StdEncoding.EncodeToString(hash[:]), "{{style}}", style, "{{script}}", script, "{{data}}", data,

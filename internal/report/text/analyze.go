@@ -1,6 +1,7 @@
 package text
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -49,7 +50,7 @@ func (p *page) report(r *analyze.Report) {
 	for i, warning := range r.Warnings {
 		p.paragraph(section("Note", i), warning.Text)
 	}
-	for strings.HasSuffix(p.out.String(), "\n\n") {
+	for bytes.HasSuffix(p.out.Bytes(), []byte("\n\n")) {
 		p.out.Truncate(p.out.Len() - 1)
 	}
 }

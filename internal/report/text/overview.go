@@ -23,7 +23,7 @@ func (p *page) overview(result *analyze.Result) {
 		var most *int64
 		for _, index := range group {
 			members = append(members, result.Reports[index])
-			if allocated, _ := result.Reports[index].Needed(); allocated != nil && (most == nil || *allocated > *most) {
+			if allocated := result.Reports[index].Needed(); allocated != nil && (most == nil || *allocated > *most) {
 				most = allocated
 			}
 		}

@@ -162,8 +162,12 @@ func verdictColour(verdict diagnose.Verdict) string {
 	return red
 }
 
+func (p *page) paintVerdict(d diagnose.Diagnosis) string {
+	return p.paint(verdictColour(d.Verdict), strings.ToUpper(string(d.Verdict))) + fmt.Sprintf(" (%s confidence)", d.Confidence)
+}
+
 func (p *page) verdict(lead string, d diagnose.Diagnosis) {
-	p.raw(p.paint(bold, lead) + p.paint(verdictColour(d.Verdict), strings.ToUpper(string(d.Verdict))) + fmt.Sprintf(" (%s confidence)", d.Confidence))
+	p.raw(p.paint(bold, lead) + p.paintVerdict(d))
 	p.paragraph("", d.Summary)
 }
 

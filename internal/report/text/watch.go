@@ -66,7 +66,7 @@ func (p *page) process(process *watch.Process) {
 	}
 	if job := process.Job; job != nil {
 		p.linef("", "%s%s", indent, jobSummary(job))
-		p.raw(indent + p.paint(verdictColour(job.Verdict), strings.ToUpper(string(job.Verdict))) + fmt.Sprintf(" (%s confidence)", job.Confidence))
+		p.raw(indent + p.paintVerdict(job.Diagnosis))
 		p.paragraph(indent, job.Summary)
 	}
 }
