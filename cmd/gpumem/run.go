@@ -16,7 +16,8 @@ func newRunCommand() *cobra.Command {
 		Short: "Record a PyTorch job without editing it, and diagnose it when it ends",
 		Long: `Run starts a command with a hook that records every Python process under it.
 
-Each process saves a snapshot when it runs out of memory, exits or gets SIGTERM.
+Each process saves a snapshot when it runs out of memory or exits, when another
+rank ends, and before gpumem passes SIGTERM on.
 The job keeps its input, output, signals and exit status; the diagnosis goes to
 standard error, or to -o.`,
 		Example: `  gpumem run -- python train.py
@@ -44,7 +45,7 @@ standard error, or to -o.`,
 		if out.format == "html" && !out.toFile() {
 			return usagef("--format html needs -o FILE, since standard output is the job's")
 		}
-		if err := out.check(args...); err != nil {
+		if err := out.check(append(args, "-")...); err != nil {
 			return err
 		}
 		job.Command, job.Stdin, job.Stdout, job.Stderr = args, cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()

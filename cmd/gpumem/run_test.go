@@ -149,7 +149,10 @@ func startLeakingJob(t *testing.T) (job *process, pid string) {
 	job = newJob(t, []string{standInNVML(t)}, nil, `
 import ctypes, os, time, torch
 ctypes.CDLL("libnvidia-ml.so.1")
-for _ in range(300): torch.step(keep=8 << 20)
+torch.cuda.state.ooms = 2
+for _ in range(300):
+    torch.step(keep=8 << 20)
+    torch.cuda.state.ooms = 0  # as reset_accumulated_memory_stats does
 print("pid", os.getpid(), flush=True)
 time.sleep(600)`)
 	testkit.Must(t, job.Start())
@@ -166,7 +169,7 @@ func TestWatchSeesInsideAJobAndCanAskForASnapshot(t *testing.T) {
 		inside := sample.GPUs[0].Holders[0].Job
 		return brief(sample), inside != nil && inside.Verdict == diagnose.Leak && inside.Allocated == 1<<30+300*8<<20
 	})
-	testkit.Contains(t, newProcess(t, env, "watch", "--once").finish(t).stdout, "allocated 3.34 GiB, cached 100 MiB, reserved 3.44 GiB", "8 MiB more behind")
+	testkit.Contains(t, newProcess(t, env, "watch", "--once").finish(t).stdout, "allocated 3.34 GiB, cached 100 MiB, reserved 3.44 GiB", "8 MiB more behind", "out of memory 2 times")
 	path := newProcess(t, env, "watch", "--snapshot", pid).finish(t).expect(t, 0).stdout
 	testkit.Contains(t, gpumem("", "analyze", strings.TrimSpace(path)).expect(t, 0).stdout, "GPU 0:")
 

@@ -42,7 +42,7 @@ func whyNothing(marks map[string]string, status int) string {
 	}
 	switch {
 	case !reached("python"):
-		return "no Python loaded the hook. It travels in PYTHONPATH, which python -I, -E and -S ignore, and which a script or a container may replace"
+		return "no Python of version 3.8 or later loaded the hook. It travels in PYTHONPATH, which python -I, -E and -S ignore, and which a script or a container may replace"
 	case !reached("cuda") && status != 0:
 		return fmt.Sprintf("the job failed, with status %d, before any Python with the hook had started CUDA", status)
 	case !reached("torch"):

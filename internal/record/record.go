@@ -57,7 +57,12 @@ func Run(job Job) (*Outcome, error) {
 	if err := supported(); err != nil {
 		return nil, err
 	}
-	work, err := os.MkdirTemp("", "gpumem-run-")
+	// The job may change its folder, so every path that it is given is absolute.
+	temporary, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return nil, err
+	}
+	work, err := os.MkdirTemp(temporary, "gpumem-run-")
 	if err != nil {
 		return nil, fmt.Errorf("cannot unpack the Python hook: %w; set TMPDIR to a folder that you can write to", err)
 	}
@@ -93,7 +98,7 @@ func Run(job Job) (*Outcome, error) {
 		"GPUMEM_STACKS="+job.Stacks, "GPUMEM_MAX_ENTRIES="+strconv.Itoa(job.MaxEntries), fmt.Sprint("GPUMEM_EVERY=", job.Every.Seconds()),
 	)
 	outcome := &Outcome{Folder: folder}
-	if outcome.Status, outcome.Signal, err = supervise(cmd); err != nil {
+	if outcome.Status, outcome.Signal, err = supervise(cmd, func() { askToSave(marks) }); err != nil {
 		return nil, startError(job.Command[0], err)
 	}
 	outcome.collect(marks)

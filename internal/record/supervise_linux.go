@@ -5,20 +5,43 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
+	"unsafe"
 )
 
 func supported() error { return nil }
 
-var relayed = []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU}
+// notRelayed are the signals that cannot be caught, or that are not meant for the job when gpumem gets them.
+var notRelayed = []syscall.Signal{
+	syscall.SIGKILL, syscall.SIGSTOP,
+	// These tell gpumem of its own children, pipes and threads.
+	syscall.SIGCHLD, syscall.SIGPIPE, syscall.SIGURG, syscall.SIGPROF,
+	// The terminal sends these to the whole group.
+	syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGCONT, syscall.SIGWINCH,
+}
+
+const (
+	firstRealTimeSignal = 34
+	lastSignal          = 64
+)
+
+// surviveFirstRealTimeSignal ignores the one signal that Go leaves to the C library, and so can neither catch nor
+// relay. It would otherwise end gpumem, and the job with it.
+func surviveFirstRealTimeSignal() {
+	const ignore, maskBytes = 1, 8
+	action := struct{ handler, flags, restorer, mask uintptr }{handler: ignore}
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, firstRealTimeSignal, uintptr(unsafe.Pointer(&action)), 0, maskBytes, 0, 0)
+}
 
 // supervise runs cmd in this process group, so that the terminal treats it as it would without gpumem.
-func supervise(cmd *exec.Cmd) (status int, killedBy os.Signal, err error) {
-	signals := make(chan os.Signal, len(relayed))
-	for _, s := range relayed {
+// It calls beforeTerminating when it is about to relay SIGTERM.
+func supervise(cmd *exec.Cmd, beforeTerminating func()) (status int, killedBy os.Signal, err error) {
+	signals := make(chan os.Signal, lastSignal)
+	for s := syscall.Signal(1); s <= lastSignal; s++ {
 		// Listening for a signal that nohup ignores would stop the job from ignoring it.
-		if !signal.Ignored(s) {
+		if !slices.Contains(notRelayed, s) && !signal.Ignored(s) {
 			signal.Notify(signals, s)
 		}
 	}
@@ -32,6 +55,7 @@ func supervise(cmd *exec.Cmd) (status int, killedBy os.Signal, err error) {
 	}
 	// Only now, or the job would inherit it. A report into a closed pipe must not replace the job's status.
 	signal.Ignore(syscall.SIGPIPE)
+	surviveFirstRealTimeSignal()
 	group := newWitness()
 	defer func() { group.dismiss() }()
 	ended := make(chan error, 1)
@@ -41,6 +65,9 @@ func supervise(cmd *exec.Cmd) (status int, killedBy os.Signal, err error) {
 		case s := <-signals:
 			jobGroup, _ := syscall.Getpgid(cmd.Process.Pid)
 			if !group.got(s) || jobGroup != syscall.Getpgrp() {
+				if s == syscall.SIGTERM {
+					beforeTerminating()
+				}
 				_ = cmd.Process.Signal(s) // fails only if the job has just ended
 			}
 			group.dismiss()

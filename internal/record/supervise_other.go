@@ -12,7 +12,7 @@ func supported() error {
 	return errors.New("gpumem run needs Linux; here, call torch.cuda.memory._record_memory_history() and _dump_snapshot() in the job")
 }
 
-func supervise(*exec.Cmd) (int, os.Signal, error) { return 0, nil, supported() }
+func supervise(*exec.Cmd, func()) (int, os.Signal, error) { return 0, nil, supported() }
 
 // Raise does nothing where no job can run.
 func Raise(os.Signal) {}

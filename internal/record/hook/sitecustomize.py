@@ -1,26 +1,37 @@
-"""Loaded by every Python that gpumem run starts: arms the hook, then runs the sitecustomize that this one hides."""
+"""Loaded by every Python that gpumem run starts: arms the hook, then runs the sitecustomize that this one hides.
+
+Python 2.7 must be able to read this file, so its types are in comments.
+"""
 
 import os
 import sys
 
-
-def _run_hidden_sitecustomize() -> None:
-    import importlib.machinery
-    import importlib.util
-
-    spec = importlib.machinery.PathFinder.find_spec("sitecustomize")
-    if spec is not None and spec.loader is not None:
-        module = importlib.util.module_from_spec(spec)
-        sys.modules["sitecustomize"] = module
-        spec.loader.exec_module(module)
+OLDEST_PYTHON = (3, 8)  # that of PyTorch 2.1
 
 
-try:
-    import gpumem_hook
+def _arm():
+    # type: () -> None
+    try:
+        import gpumem_hook
 
-    gpumem_hook.install()
-except Exception as error:
-    sys.stderr.write("gpumem: this process is not recorded: " + repr(error) + "\n")
+        gpumem_hook.install()
+    except Exception as error:
+        sys.stderr.write("gpumem: this process is not recorded: " + repr(error) + "\n")
 
+
+def _run_hidden_sitecustomize():
+    # type: () -> None
+    this = sys.modules.pop("sitecustomize")
+    try:
+        __import__("sitecustomize")
+    except ImportError as error:
+        if getattr(error, "name", "sitecustomize") != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", this)
+
+
+if sys.version_info >= OLDEST_PYTHON:
+    _arm()
 sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
 _run_hidden_sitecustomize()

@@ -7,6 +7,7 @@ from typing import Any
 
 MOST_POINTS = 128
 WARM_UP_STEPS = 2
+OPTIMIZER_PATIENCE_STEPS = 16
 SAMPLE_SECONDS = 0.05
 SAMPLES_PER_POINT = 20
 
@@ -33,53 +34,77 @@ class Floor:
         self.points = points
 
 
+class Total:
+    """Adds up a counter that the job may reset to zero."""
+
+    def __init__(self) -> None:
+        self.value = 0
+        self._last = 0
+
+    def note(self, reading: int) -> None:
+        self.value += reading - self._last if reading >= self._last else reading
+        self._last = reading
+
+
 class Device:
+    """Keeps peaks and totals of its own, since jobs reset PyTorch's."""
+
     def __init__(self, cuda: Any, index: int) -> None:
-        self.index = index
+        self._index = index
         self._cuda = cuda
         properties = cuda.get_device_properties(index)
         self._capacity = int(properties.total_memory)
         self._uuid = str(getattr(properties, "uuid", ""))
         self._by_step = Floor(1)
         self._by_clock = Floor(SAMPLES_PER_POINT)
-        self._early_reserved = 0
+        self._requested = self._allocated = self._reserved = 0
+        self._peak_allocated = self._peak_reserved = self._early_reserved = 0
+        self._requests, self._retries, self._ooms = Total(), Total(), Total()
 
-    def stats(self) -> Any:
-        return self._cuda.memory_stats_as_nested_dict(self.index)
+    def read(self) -> None:
+        stats = self._cuda.memory_stats_as_nested_dict(self._index)
+        allocated, reserved = stats["allocated_bytes"]["all"], stats["reserved_bytes"]["all"]
+        self._allocated, self._reserved = allocated["current"], reserved["current"]
+        # Requested bytes do not move with how blocks happen to be split. Old versions count only allocated.
+        self._requested = stats.get("requested_bytes", stats["allocated_bytes"])["all"]["current"]
+        self._peak_allocated = max(self._peak_allocated, allocated["peak"])
+        self._peak_reserved = max(self._peak_reserved, reserved["peak"])
+        self._requests.note(stats["allocation"]["all"]["allocated"])
+        self._retries.note(stats["num_alloc_retries"])
+        self._ooms.note(stats["num_ooms"])
 
     def note_step(self, step: int) -> None:
-        stats = self.stats()
-        self._by_step.add(_requested(stats))
+        self._by_step.add(self._requested)
         if step <= WARM_UP_STEPS or not self._early_reserved:
-            self._early_reserved = stats["reserved_bytes"]["all"]["peak"]
+            self._early_reserved = self._peak_reserved
 
     def note_time(self) -> None:
-        self._by_clock.add(_requested(self.stats()))
+        self._by_clock.add(self._requested)
+
+    def activity(self) -> tuple[int, int]:
+        return self._requests.value, self._ooms.value
 
     def describe(self) -> dict[str, Any]:
-        stats = self.stats()
-        allocated, reserved = stats["allocated_bytes"]["all"], stats["reserved_bytes"]["all"]
         stepping = bool(self._by_step.points)
         return {
-            "device": self.index,
+            "device": self._index,
             "uuid": self._uuid,
             "capacity": self._capacity,
-            "allocated": allocated["current"],
-            "reserved": reserved["current"],
-            "peak_allocated": allocated["peak"],
-            "peak_reserved": reserved["peak"],
+            "allocated": self._allocated,
+            "reserved": self._reserved,
+            "peak_allocated": self._peak_allocated,
+            "peak_reserved": self._peak_reserved,
             "early_reserved": self._early_reserved,
-            "retries": stats["num_alloc_retries"],
-            "ooms": stats["num_ooms"],
+            "retries": self._retries.value,
+            "ooms": self._ooms.value,
             "floor": self._by_step.points if stepping else self._by_clock.points,
             "steps_per_point": self._by_step.stride if stepping else 0,
             "seconds_per_point": self._by_clock.stride * SAMPLE_SECONDS,
         }
 
 
-def _requested(stats: Any) -> int:
-    """Requested bytes do not move with how blocks happen to be split. Old versions count only allocated."""
-    return int(stats.get("requested_bytes", stats["allocated_bytes"])["all"]["current"])
+def _was_used(stats: Any) -> bool:
+    return bool(stats and (stats["reserved_bytes"]["all"]["peak"] or stats["allocation"]["all"]["allocated"] or stats["num_ooms"]))
 
 
 class Counters:
@@ -89,30 +114,39 @@ class Counters:
         self._cuda = cuda
         self._devices: dict[int, Device] = {}
         self._lock = threading.RLock()
-        self._optimizer = 0
+        self._optimizer: object = None
         self._idle_steps = 0
         self.steps = 0
 
-    def devices(self, look_for_new: bool = True) -> list[Device]:
+    def _read(self, look_for_new: bool) -> list[Device]:
         with self._lock:
             for index in range(self._cuda.device_count() if look_for_new else 0):
-                if index not in self._devices:
-                    stats = self._cuda.memory_stats_as_nested_dict(index)
-                    if stats and (stats["reserved_bytes"]["all"]["peak"] or stats["num_ooms"]):
-                        self._devices[index] = Device(self._cuda, index)
+                if index not in self._devices and _was_used(self._cuda.memory_stats_as_nested_dict(index)):
+                    self._devices[index] = Device(self._cuda, index)
+            for device in self._devices.values():
+                device.read()
             return list(self._devices.values())
 
     def note_step(self, optimizer: object) -> None:
         """Follows one optimizer, so that every reading is from the same point in a step; another once that one stops."""
-        patience = 16
         self._idle_steps += 1
-        if self._optimizer not in (0, id(optimizer)) and self._idle_steps < patience:
+        if self._optimizer not in (None, optimizer) and self._idle_steps < OPTIMIZER_PATIENCE_STEPS:
             return
-        self._optimizer, self._idle_steps = id(optimizer), 0
+        self._optimizer, self._idle_steps = optimizer, 0
         self.steps += 1
-        for device in self.devices(look_for_new=self.steps == 1):
+        for device in self._read(look_for_new=self.steps == 1):
             device.note_step(self.steps)
+
+    def note_time(self) -> None:
+        """The clock stands in for steps until there are any."""
+        if not self.steps:
+            for device in self._read(look_for_new=False):
+                device.note_time()
 
     def activity(self) -> list[tuple[int, int]]:
         """Changes with every request, served or not."""
-        return [(s["allocation"]["all"]["allocated"], s["num_ooms"]) for s in (d.stats() for d in self.devices())]
+        return [device.activity() for device in self._read(look_for_new=True)]
+
+    def describe(self, fresh: bool) -> list[dict[str, Any]]:
+        devices = self._read(look_for_new=True) if fresh else list(self._devices.values())
+        return [device.describe() for device in devices]

@@ -38,7 +38,8 @@ class Publisher:
         if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o077:
             raise PermissionError(f"{self._folder} is not private, so gpumem watch cannot see inside this job")
 
-    def publish(self) -> None:
+    def publish(self, fresh: bool) -> None:
+        """Unless fresh, it gives the counters as they were last read."""
         self._check_folder()
         if os.path.lexists(self._request):
             os.unlink(self._request)
@@ -49,7 +50,7 @@ class Publisher:
             "format": FORMAT,
             "started": self._started,
             "updated": time.time(),
-            "devices": [device.describe() for device in self._counters.devices()],
+            "devices": self._counters.describe(fresh),
             "answered": self._answered,
             "answer": self._answer,
         }

@@ -10,14 +10,19 @@ import threading
 import time
 from typing import Any
 
-from . import support
+from . import peers, support
 from .counters import SAMPLE_SECONDS, Counters
+from .mutex import MutexGuard
 from .publisher import Publisher
-from .sigterm import Sigterm
-from .snapshots import Snapshots
+from .snapshots import Snapshots, world_size
+from .steps import Steps
 from .support import guarded
 
 PUBLISH_SECONDS = 1.0
+# Once an optimizer steps, the floor is read there, and the thread need wake only to publish and to be asked.
+STEPPING_WAKE_SECONDS = 0.25
+# These give an observer to device 0 alone, and on any other they throw bad_function_call in place of the job's error.
+ONE_OBSERVER_VERSIONS = ("2.1.", "2.2.", "2.3.")
 
 
 class Recorder:
@@ -27,10 +32,12 @@ class Recorder:
         self._job_records = False
         # Set once CUDA starts. A forked child inherits all this but not CUDA, so only this process may act.
         self._pid = 0
+        self._mutex = MutexGuard(peers.stop_listening)
         self._counters = Counters(cuda)
-        self._snapshots: Snapshots | None = None
+        self._snapshots = Snapshots(cuda, self._counters)
         self._publisher: Publisher | None = None
-        self._sigterm = Sigterm(lambda: guarded(self._finish)("sigterm"))
+        self._interval = float(support.setting("EVERY"))
+        self._next_save = self._next_publish = 0.0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=guarded(self._follow), name="gpumem", daemon=True)
 
@@ -42,62 +49,83 @@ class Recorder:
             return self._record_history(*args, **kwargs)
 
         self._cuda.memory._record_memory_history = record_as_the_job_says
-        self._sigterm.wrap_handlers()
+        self._mutex.watch(self._cuda.memory)
         self._cuda._lazy_call(guarded(self._start))
 
     def _start(self) -> None:
         support.mark("cuda")
         backend = self._cuda.memory.get_allocator_backend()
+        if backend == "pluggable":
+            support.warn("the job replaced PyTorch's allocator with change_current_allocator, so PyTorch records nothing")
+            return
         if backend != "native":
             support.warn(f"PyTorch cannot record under backend:{backend}; take it out of PYTORCH_CUDA_ALLOC_CONF for one run")
             return
         if not self._job_records:
             self._record_history(stacks=support.setting("STACKS"), max_entries=int(support.setting("MAX_ENTRIES")))
         self._pid = os.getpid()
-        self._snapshots = snapshots = Snapshots(self._cuda, self._counters)
-        sys.modules["torch"]._C._cuda_attach_out_of_memory_observer(guarded(lambda *_: snapshots.save_error()))
-        for step in (self._save_at_exit, self._sigterm.start, self._count_steps, self._start_publishing, self._thread.start):
-            guarded(step)()
+        self._next_save = time.monotonic() + self._interval
+        steps = Steps(guarded(self._note_step))
+        for start in (self._save_at_errors, self._save_at_exit, steps.start, self._start_publishing, self._start_following):
+            guarded(start)()
+
+    def _save_at_errors(self) -> None:
+        torch = sys.modules["torch"]
+        if str(getattr(torch, "__version__", "")).startswith(ONE_OBSERVER_VERSIONS) and self._cuda.device_count() > 1:
+            return  # the error is still in the trace at exit
+        torch._C._cuda_attach_out_of_memory_observer(guarded(lambda *_: self._snapshots.save_sparingly("oom")))
 
     def _save_at_exit(self) -> None:
         atexit.register(guarded(self._exit))
         # A child that multiprocessing forked leaves through os._exit, and runs only these.
-        util = sys.modules.get("multiprocessing.util")
-        if util is not None and sys.modules["multiprocessing"].parent_process() is not None:
-            util.Finalize(None, guarded(self._exit), exitpriority=0)
-
-    def _count_steps(self) -> None:
-        compiler = getattr(sys.modules["torch"], "compiler", None)
-        is_compiling = getattr(compiler, "is_compiling", bool)
-        note_step = guarded(self._counters.note_step)
-
-        def after_step(optimizer: object, *_: object) -> None:
-            if not is_compiling() and self._pid == os.getpid():
-                note_step(optimizer)
-
-        sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(after_step)
+        if _is_multiprocessing_child():
+            sys.modules["multiprocessing.util"].Finalize(None, guarded(self._exit), exitpriority=0)
 
     def _start_publishing(self) -> None:
-        if self._snapshots:
-            self._publisher = Publisher(self._counters, self._snapshots.save_requested)
+        self._publisher = Publisher(self._counters, self._save_requested)
+
+    def _start_following(self) -> None:
+        self._thread.start()
+        if not self._mutex.restricted:
+            peers.listen()
+
+    def _note_step(self, optimizer: object) -> None:
+        if self._pid != os.getpid() or not self._mutex.allows_this_thread():
+            return
+        self._counters.note_step(optimizer)
+        if self._mutex.restricted:
+            self._save_at_interval()
 
     def _follow(self) -> None:
-        interval = float(support.setting("EVERY"))
-        next_publish, next_save = 0.0, time.monotonic() + interval
-        # Once an optimizer steps, the floor is read there, and this thread need wake only to publish.
-        while not self._stopping.wait(PUBLISH_SECONDS if self._counters.steps else SAMPLE_SECONDS):
-            for device in [] if self._counters.steps else self._counters.devices(look_for_new=False):
-                device.note_time()
-            if self._publisher and time.monotonic() >= next_publish:
-                next_publish = time.monotonic() + PUBLISH_SECONDS - SAMPLE_SECONDS
-                guarded(self._publisher.publish)()
-            if self._snapshots and interval and time.monotonic() >= next_save:
-                guarded(self._snapshots.save)("interval")
-                next_save = time.monotonic() + interval
+        while not self._stopping.wait(STEPPING_WAKE_SECONDS if self._counters.steps else SAMPLE_SECONDS):
+            with self._mutex.in_background() as may_read:
+                if may_read:
+                    self._counters.note_time()
+                    guarded(self._save_if_asked)()
+                    guarded(self._save_at_interval)()
+                if self._publisher and time.monotonic() >= self._next_publish:
+                    self._next_publish = time.monotonic() + PUBLISH_SECONDS - SAMPLE_SECONDS
+                    guarded(self._publisher.publish)(may_read)
 
-    def _finish(self, reason: str) -> None:
-        if self._snapshots and self._pid == os.getpid():
-            self._snapshots.save(reason)
+    def _save_if_asked(self) -> None:
+        if peers.asked():
+            try:
+                self._snapshots.save_sparingly("asked")
+            finally:
+                peers.answer()
+
+    def _save_at_interval(self) -> None:
+        if self._interval and time.monotonic() >= self._next_save:
+            try:
+                self._snapshots.save("interval")
+            finally:
+                self._next_save = time.monotonic() + self._interval
+
+    def _save_requested(self) -> str:
+        if self._mutex.restricted:
+            support.warn("no snapshot on request: the job has a custom allocator, beside which taking one could hang it")
+            return ""
+        return self._snapshots.save_requested()
 
     def _exit(self) -> None:
         if self._pid != os.getpid() or self._stopping.is_set():
@@ -106,5 +134,11 @@ class Recorder:
         self._stopping.set()
         if self._thread.is_alive():
             self._thread.join()
-        guarded(self._finish)("exit")
-        self._sigterm.finish_if_signalled(0)
+        guarded(self._snapshots.save)("exit")
+        peers.stop_listening()
+        if (world_size() or 1) > 1 or _is_multiprocessing_child():
+            peers.ask_and_wait()
+
+
+def _is_multiprocessing_child() -> bool:
+    return "multiprocessing.util" in sys.modules and sys.modules["multiprocessing"].parent_process() is not None

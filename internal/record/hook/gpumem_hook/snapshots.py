@@ -17,13 +17,22 @@ from . import support
 from .counters import Counters
 
 FORMAT = 1
-# After an error's snapshot, the job runs this many times as long as it took before another error is saved.
-ERROR_PATIENCE = 20
+# After a sparing save, the job runs this many times as long as it took before the next for the same reason.
+PATIENCE = 20
 
 
 def _number(*names: str) -> int | None:
     values = (os.environ.get(name, "") for name in names)
     return next((int(value) for value in values if value.isdigit()), None)
+
+
+# Under mpirun in a Slurm allocation, Slurm's variables are only inherited.
+def rank() -> int | None:
+    return _number("RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
+
+
+def world_size() -> int | None:
+    return _number("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_NTASKS")
 
 
 class Snapshots:
@@ -37,15 +46,15 @@ class Snapshots:
         self._latest_reason = ""
         self._activity: object = None
         self._kept: set[str] = set()
-        self._next_error = 0.0
+        self._not_before: dict[str, float] = {}
         self._requests = 0
 
-    def save_error(self) -> None:
+    def save_sparingly(self, reason: str) -> None:
         """An error that is passed over is still in the trace of the next snapshot."""
         began = time.monotonic()
-        if began >= self._next_error:
-            self.save("oom")
-            self._next_error = time.monotonic() + ERROR_PATIENCE * (time.monotonic() - began)
+        if began >= self._not_before.get(reason, 0.0):
+            self.save(reason)
+            self._not_before[reason] = time.monotonic() + PATIENCE * (time.monotonic() - began)
 
     def save(self, reason: str) -> None:
         with self._lock:
@@ -69,14 +78,11 @@ class Snapshots:
             self._write(path, before_replacing=lambda: None)
             return path
 
-    def _rank(self) -> int | None:
-        return _number("RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK")
-
     def _name(self) -> str:
         if not self._stem:
             host = socket.gethostname().split(".")[0]
             restart = _number("TORCHELASTIC_RESTART_COUNT", "SLURM_RESTART_COUNT") or 0
-            stem = f"{host}-rank{self._rank() or 0}-restart{restart}-pid{os.getpid()}"
+            stem = f"{host}-rank{rank() or 0}-restart{restart}-pid{os.getpid()}"
             while os.path.exists(os.path.join(self._folder, stem + ".pickle")):
                 stem += "-again"
             self._stem = stem
@@ -95,9 +101,9 @@ class Snapshots:
     def _write(self, path: str, before_replacing: Any) -> None:
         job = {
             "format": FORMAT,
-            "rank": self._rank(),
-            "world_size": _number("WORLD_SIZE", "SLURM_NTASKS", "OMPI_COMM_WORLD_SIZE"),
-            "devices": [device.describe() for device in self._counters.devices()],
+            "rank": rank(),
+            "world_size": world_size(),
+            "devices": self._counters.describe(fresh=True),
         }
         snapshot = {"gpumem": job, **self._cuda.memory._snapshot()}
 

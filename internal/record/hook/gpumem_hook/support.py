@@ -27,6 +27,25 @@ def mark(name: str, text: str = "") -> None:
         pass
 
 
+def unmark(name: str) -> None:
+    try:
+        os.unlink(os.path.join(setting("MARKS"), name))
+    except OSError:
+        pass
+
+
+def is_marked(name: str) -> bool:
+    return os.path.exists(os.path.join(setting("MARKS"), name))
+
+
+def marked(prefix: str) -> list[str]:
+    """The rest of the name of each mark that starts with prefix."""
+    try:
+        return [name[len(prefix) :] for name in os.listdir(setting("MARKS")) if name.startswith(prefix)]
+    except OSError:
+        return []
+
+
 def warn(text: str) -> None:
     """Prints a process's first warning, and no other."""
     global _warned

@@ -1,9 +1,11 @@
+import threading
 from types import SimpleNamespace
 
 from . import memory as memory
 
 observers = []
 queued = []
+readers = set()
 state = SimpleNamespace(started=False, allocated=1 << 30, requests=0, ooms=0)
 _lazy_call = queued.append
 
@@ -34,6 +36,7 @@ def get_device_properties(index):
 
 def memory_stats_as_nested_dict(index):
     assert state.started
+    readers.add(threading.current_thread().name)
     reserved = state.allocated + (100 << 20)
     return {
         "allocated_bytes": {"all": {"current": state.allocated, "peak": state.allocated}},

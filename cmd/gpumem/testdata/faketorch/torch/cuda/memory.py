@@ -15,3 +15,13 @@ def _record_memory_history(**settings):
 def _snapshot():
     with open(os.environ["FAKE_SNAPSHOT"], "rb") as file:
         return pickle.load(file)
+
+
+class CUDAPluggableAllocator:
+    def __init__(self):
+        pass
+
+
+class MemPool:
+    def __init__(self, allocator=None):
+        pass

@@ -1,0 +1,54 @@
+"""Acts once the job has imported a module, without importing it."""
+
+from __future__ import annotations
+
+import sys
+
+from . import support
+
+TYPE_CHECKING = False  # importing typing would slow every Python's start
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any, Callable
+
+
+class _Watcher:
+    """A finder that finds nothing itself."""
+
+    def __init__(self, name: str, act: Callable[[Any], None]) -> None:
+        self._name = name
+        self._act = act
+        self._searching = False
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name != self._name or self._searching:
+            return None
+        import importlib.util
+
+        self._searching = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._searching = False
+        if spec is not None:
+            support.guarded(self._wrap)(spec.loader)
+        return spec
+
+    def _wrap(self, loader: Any) -> None:
+        load = loader.exec_module
+
+        def load_then_act(module: ModuleType) -> None:
+            loader.exec_module = load
+            load(module)
+            support.guarded(sys.meta_path.remove)(self)
+            support.guarded(self._act)(module)
+
+        loader.exec_module = load_then_act
+
+
+def when_imported(name: str, act: Callable[[Any], None]) -> None:
+    if name in sys.modules:
+        support.guarded(act)(sys.modules[name])
+    else:
+        sys.meta_path.insert(0, _Watcher(name, act))
