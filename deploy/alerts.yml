@@ -20,7 +20,7 @@ groups:
         annotations:
           summary: PID {{ $labels.pid }} on {{ $labels.instance }} is emptying its cache or catching errors to survive.
       - alert: GPUUnreadable
-        expr: gpumem_gpu_readable == 0 or gpumem_nvml_up == 0 or time() - gpumem_sample_timestamp_seconds > 300
+        expr: gpumem_gpu_faulty == 1 or gpumem_nvml_up == 0 or time() - gpumem_sample_timestamp_seconds > 300
         for: 5m
         labels: {severity: critical}
         annotations:

@@ -9,7 +9,9 @@ tests:
       - {series: 'gpumem_job_verdict{instance="unsure", verdict="leak", confidence="low"}', values: 1+0x10}
       - {series: 'gpumem_job_retries_total{instance="retrying"}', values: 0+5x10}
       - {series: 'gpumem_job_retries_total{instance="settled"}', values: 40+0x10}
-      - {series: 'gpumem_gpu_readable{instance="lost"}', values: 0+0x10}
+      - {series: 'gpumem_gpu_faulty{instance="lost"}', values: 1+0x10}
+      - {series: 'gpumem_gpu_readable{instance="mig-parent"}', values: 0+0x10}
+      - {series: 'gpumem_gpu_faulty{instance="mig-parent"}', values: 0+0x10}
       - {series: 'gpumem_sample_timestamp_seconds{instance="hung"}', values: -600+0x10}
       - {series: 'gpumem_sample_timestamp_seconds{instance="fine"}', values: 0+60x10}
     promql_expr_test:

@@ -13,6 +13,8 @@ spec:
     spec:
       # The driver names processes by the node's PIDs.
       hostPID: true
+      # The GPU Operator's NRI plugin has no such class. There, remove it and add this to the annotations above, in a
+      # namespace that the plugin allows: nvidia.cdi.k8s.io/container.gpumem: management.nvidia.com/gpu=all
       runtimeClassName: nvidia
       automountServiceAccountToken: false
       nodeSelector: {nvidia.com/gpu.present: "true"}
@@ -36,4 +38,5 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [SYS_PTRACE, DAC_READ_SEARCH]
+              # DAC_OVERRIDE reads other users' counters, and lets watch --snapshot leave its request beside them.
+              add: [SYS_PTRACE, DAC_OVERRIDE]

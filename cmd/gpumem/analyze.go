@@ -31,14 +31,14 @@ and may be compressed.`,
   gpumem analyze dumps/ --capacity 80GB
   gpumem analyze snapshot.pickle --at oom
   gpumem analyze snapshot.pickle --format html -o report.html
-  gpumem analyze snapshot.pickle --fail-on leak,fragmentation`,
+  gpumem analyze snapshot.pickle --fail-on verdict:leak,fragmentation`,
 		Args: needArgs(1, -1, "a snapshot, a log, a folder or -"),
 	}
 	out, card, limits := addOutput(cmd, "html", "pprof"), addCard(cmd), addLimits(cmd)
 	device, style := addDevice(cmd, "report on this device only"), addStyle(cmd, 3)
 	cmd.Flags().BoolVarP(&style.Verbose, "verbose", "v", false, "show every table, every row and every rank")
 	at := cmd.Flags().String("at", "", "draw the segments at this `moment`: peak, oom, end or an event's number")
-	failOn := cmd.Flags().StringSlice("fail-on", nil, "exit with status 3 on any of these verdicts or finding `codes`")
+	failOn := cmd.Flags().StringSlice("fail-on", nil, "exit with status 3 on any of these verdicts or finding `codes`; verdict:leak and finding:leak mean only one")
 	completeWith(cmd, "at", "peak", "oom", "end")
 	completeWith(cmd, "fail-on", failOnNames()...)
 
@@ -74,6 +74,17 @@ and may be compressed.`,
 }
 
 func failOnNames() []string {
+	names := bareFailOnNames()
+	for _, verdict := range diagnose.Verdicts {
+		names = append(names, "verdict:"+string(verdict))
+	}
+	for _, code := range diagnose.Codes {
+		names = append(names, "finding:"+string(code))
+	}
+	return names
+}
+
+func bareFailOnNames() []string {
 	var names []string
 	for _, verdict := range diagnose.Verdicts {
 		names = append(names, string(verdict))
@@ -89,7 +100,7 @@ func failOnNames() []string {
 func checkAnalyzeFlags(out *output, at string, failOn []string) error {
 	for _, name := range failOn {
 		if !slices.Contains(failOnNames(), name) {
-			return usagef("--fail-on %q is neither a verdict nor a finding; choose from %s", name, strings.Join(failOnNames(), ", "))
+			return usagef("--fail-on %q is neither a verdict nor a finding; choose from %s", name, strings.Join(bareFailOnNames(), ", "))
 		}
 	}
 	if _, err := strconv.ParseUint(at, 10, 31); err != nil && !slices.Contains([]string{"", "peak", "oom", "end"}, at) {
@@ -129,6 +140,9 @@ func analyzeAndWrite(cmd *cobra.Command, paths []string, limits *input.Limits, o
 	done()
 	for _, err := range result.Errors {
 		say(cmd.ErrOrStderr(), "%v", err)
+	}
+	for _, link := range result.BrokenLinks {
+		say(cmd.ErrOrStderr(), "passed over %s, a link that leads nowhere", link)
 	}
 	if len(result.Reports) == 0 {
 		return result, nil

@@ -77,6 +77,15 @@ func TestWatchGoesOnThroughFaults(t *testing.T) {
 	}
 }
 
+func TestOnlyAGPUsOwnFaultIsAFault(t *testing.T) {
+	library := standInNVML(t)
+	for fault, want := range map[string]bool{"lost": true, "unsupported": false, "forbidden": false} {
+		if got := lastSample(t, []string{library, "STANDIN_FAULT=" + fault}, "--once").GPUs[1].Faulty; got != want {
+			t.Errorf("with fault %q, faulty is %v", fault, got)
+		}
+	}
+}
+
 func TestADriverThatDoesNotStartCostsOneSentence(t *testing.T) {
 	libraries := map[string]string{"watch": standInNVML(t), "probe": standIn(t, "cuda.c", "libcuda.so.1")}
 	for _, c := range []struct{ command, fault, says string }{

@@ -94,7 +94,7 @@ func addDevice(cmd *cobra.Command, usage string) *int {
 // addCard adds --capacity and --overhead, and returns a function that reads them.
 func addCard(cmd *cobra.Command) func() (units.Card, error) {
 	card := units.Card{Overhead: units.DefaultOverhead}
-	cmd.Flags().Var(sizeValue{&card.Capacity, units.ParseCapacity, false}, "capacity", "the card's total, like 79.15GiB; 80GB is taken as a vendor's figure")
+	cmd.Flags().Var(sizeValue{&card.Capacity, card.SetCapacity, false}, "capacity", "the card's total, like 79.15GiB; 80GB is taken as a vendor's figure")
 	cmd.Flags().Var(sizeValue{&card.Overhead, units.Parse, true}, "overhead", "what the process holds outside the allocator")
 	return func() (units.Card, error) {
 		card.ExactOverhead = cmd.Flags().Changed("overhead")

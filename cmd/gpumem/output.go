@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -23,10 +24,11 @@ type output struct {
 	force        bool
 	// fallback is the destination when there is no path.
 	fallback func() io.Writer
+	stdin    func() io.Reader
 }
 
 func addOutput(cmd *cobra.Command, formats ...string) *output {
-	o := &output{fallback: cmd.OutOrStdout}
+	o := &output{fallback: cmd.OutOrStdout, stdin: cmd.InOrStdin}
 	addChoice(cmd, &o.format, "format", "output format", append([]string{"text", "json"}, formats...)...)
 	cmd.Flags().StringVarP(&o.path, "output", "o", "", "write to this `file`, whose ending sets the format unless --format does")
 	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
@@ -43,60 +45,71 @@ func addOutput(cmd *cobra.Command, formats ...string) *output {
 
 func (o *output) toFile() bool { return o.path != "" && o.path != "-" }
 
-// check refuses, before any work is done, a file that writing would destroy or that has no folder.
+// check refuses, before any work is done, a file that writing would destroy or that cannot be written.
 func (o *output) check(inputs ...string) error {
-	info, _ := os.Stat(o.path)
-	switch folder, _ := os.Stat(filepath.Dir(o.path)); {
-	case !o.toFile():
+	if !o.toFile() {
 		return nil
-	case folder == nil || info != nil && info.IsDir():
+	}
+	folder, _ := os.Stat(filepath.Dir(o.path))
+	target, _ := os.Stat(o.path)
+	switch {
+	case folder == nil || !folder.IsDir() || target != nil && target.IsDir():
 		return fmt.Errorf("cannot write %s; give -o a file in a folder that exists", o.path)
-	case info == nil:
+	case target != nil && !target.Mode().IsRegular():
 		return nil
-	}
-	for _, path := range inputs {
-		if other, err := os.Stat(path); err == nil && os.SameFile(info, other) {
-			return usagef("-o %s is also an input; choose another name", o.path)
-		}
-	}
-	if info.Mode().IsRegular() && info.Size() > 0 && !o.force {
+	case target != nil && slices.ContainsFunc(inputs, func(path string) bool { return o.isInput(path, target) }):
+		return usagef("-o %s is also an input; choose another name", o.path)
+	case target != nil && target.Size() > 0 && !o.force:
 		return fmt.Errorf("%s exists; add --force to replace it, or choose another name", o.path)
 	}
-	return nil
+	draft, err := newDraft(o.path)
+	if err == nil {
+		draft.discard()
+	}
+	return o.explain(err)
 }
 
+func (o *output) isInput(path string, target fs.FileInfo) bool {
+	info, err := os.Stat(path)
+	if stdin, isFile := o.stdin().(*os.File); path == "-" && isFile {
+		info, err = stdin.Stat()
+	}
+	return err == nil && os.SameFile(info, target)
+}
+
+// write replaces the file only once the whole result is written.
 func (o *output) write(render func(io.Writer) error) error {
+	if target, err := os.Stat(o.path); !o.toFile() || err == nil && !target.Mode().IsRegular() {
+		return o.stream(render)
+	}
+	draft, err := newDraft(o.path)
+	if err != nil {
+		return o.explain(err)
+	}
+	defer draft.discard()
+	if err := render(draft); err != nil {
+		return o.explain(err)
+	}
+	return o.explain(draft.publish())
+}
+
+// stream writes in place, for output that is read while it grows.
+func (o *output) stream(render func(io.Writer) error) error {
 	if !o.toFile() {
 		return render(o.fallback())
 	}
-	file := &lateFile{path: o.path}
-	err := errors.Join(render(file), file.close())
-	if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
-		return fmt.Errorf("cannot write %s: %w; choose another place with -o", o.path, pathErr.Err)
+	file, err := os.Create(o.path)
+	if err == nil {
+		err = errors.Join(render(file), file.Close())
+	}
+	return o.explain(err)
+}
+
+func (o *output) explain(err error) error {
+	if cause, ok := errors.AsType[syscall.Errno](err); ok {
+		return fmt.Errorf("cannot write %s: %w; choose another place with -o", o.path, cause)
 	}
 	return err
-}
-
-// lateFile is created at its first write, so that a renderer that fails beforehand destroys nothing.
-type lateFile struct {
-	path string
-	file *os.File
-}
-
-func (f *lateFile) Write(p []byte) (n int, err error) {
-	if f.file == nil {
-		if f.file, err = os.Create(f.path); err != nil {
-			return 0, err
-		}
-	}
-	return f.file.Write(p)
-}
-
-func (f *lateFile) close() error {
-	if f.file == nil {
-		return nil
-	}
-	return f.file.Close()
 }
 
 // writeResult writes a result as JSON, or as text through its renderer.

@@ -55,6 +55,13 @@ func readOptions(cmd *cobra.Command, limits *input.Limits, files []input.File) (
 
 func loadSnapshot(cmd *cobra.Command, limits *input.Limits, path string) (*snapshot.Snapshot, error) {
 	options, done := readOptions(cmd, limits, input.Expand([]string{path}))
-	defer done()
-	return snapshot.Load(path, options)
+	snap, err := snapshot.Load(path, options)
+	done()
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range snap.Damage() {
+		say(cmd.ErrOrStderr(), "%s: %s", path, warning.Text)
+	}
+	return snap, nil
 }

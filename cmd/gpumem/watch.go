@@ -59,7 +59,12 @@ prints nothing unless --format or -o is given.`,
 	flags.StringVar(&f.listen, "listen", "", "serve Prometheus metrics at this `address`; a bare port binds loopback")
 	cmd.MarkFlagsMutuallyExclusive("once", "count", "snapshot")
 	cmd.MarkFlagsMutuallyExclusive("once", "listen", "snapshot")
-	cmd.RunE = action(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) })
+	cmd.RunE = action(func(cmd *cobra.Command, _ []string) error {
+		if err := f.run(cmd); f.ask != 0 || !errors.Is(err, context.Canceled) {
+			return err
+		}
+		return nil
+	})
 	return cmd
 }
 
@@ -72,7 +77,7 @@ func (f *watchFlags) run(cmd *cobra.Command) (err error) {
 	if f.ask != 0 {
 		return f.requestSnapshot(ctx)
 	}
-	reader, err := nvml.Open()
+	reader, err := nvml.OpenStoppable(ctx)
 	if err != nil {
 		return err
 	}
@@ -93,7 +98,7 @@ func (f *watchFlags) run(cmd *cobra.Command) (err error) {
 		defer func() { _ = server.Close() }()
 	}
 	quiet := f.listen != "" && !cmd.Flags().Changed("format") && !f.out.toFile()
-	return f.out.write(func(w io.Writer) (err error) {
+	return f.out.stream(func(w io.Writer) (err error) {
 		show := f.printer(w)
 		if terminal := terminalOf(w); quiet {
 			show = func(*watch.Sample) error { return nil }
@@ -104,6 +109,9 @@ func (f *watchFlags) run(cmd *cobra.Command) (err error) {
 		}
 		return f.loop(ctx, func() error {
 			sample := watcher.Sample(time.Now())
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
 			exporter.Update(sample)
 			return show(sample)
 		})

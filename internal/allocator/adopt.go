@@ -18,7 +18,8 @@ type ExistingBlock struct {
 }
 
 // Adopt lays out an empty allocator as given. The segments are in address order.
-func (a *Allocator) Adopt(segments []Existing) {
+// It reports whether they fit the room and the cap, once the cache is emptied.
+func (a *Allocator) Adopt(segments []Existing) bool {
 	// unmappedEnd is the rest of each cache's reservation, after the runs adopted so far.
 	unmappedEnd := map[int32]blockID{}
 	for _, segment := range segments {
@@ -32,7 +33,11 @@ func (a *Allocator) Adopt(segments []Existing) {
 		a.reserve(segment.Size)
 		a.adoptBlocks(id, segment.Blocks)
 	}
-	a.DriverCalls = 0
+	if !a.underCap(0) || !a.driverHas(0) {
+		a.EmptyCache()
+	}
+	a.DriverCalls, a.PeakReserved = 0, a.Reserved
+	return a.underCap(0) && a.driverHas(0)
 }
 
 func (a *Allocator) adoptRun(cache int32, end blockID, run Existing) (id, newEnd blockID) {

@@ -25,6 +25,8 @@ type Counters struct {
 	Retries                           int
 	// DriverCalls counts segments and runs of pages, taken and returned.
 	DriverCalls int
+	// LeastRefused is the smallest total that the driver refused. In any room below it, all would have gone the same way.
+	LeastRefused int64
 }
 
 // Request asks for one block.
@@ -191,7 +193,16 @@ func (a *Allocator) newSegment(b block) blockID {
 
 func (a *Allocator) underCap(size int64) bool { return a.Cap == 0 || a.Reserved+size <= a.Cap }
 
-func (a *Allocator) driverHas(size int64) bool { return a.Room == 0 || a.Reserved+size <= a.Room }
+func (a *Allocator) driverHas(size int64) bool {
+	total := a.Reserved + size
+	if a.Room == 0 || total <= a.Room {
+		return true
+	}
+	if a.LeastRefused == 0 || total < a.LeastRefused {
+		a.LeastRefused = total
+	}
+	return false
+}
 
 func (a *Allocator) reserve(size int64) {
 	a.Reserved += size

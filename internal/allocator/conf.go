@@ -12,8 +12,26 @@ import (
 	"gpumem/internal/units"
 )
 
-// ConfVariable is the name that every PyTorch version reads its allocator's settings from.
-const ConfVariable = "PYTORCH_CUDA_ALLOC_CONF"
+// Variable is the environment variable that the allocator reads its settings from.
+type Variable string
+
+const (
+	// CUDAVariable works in every version of PyTorch for CUDA.
+	CUDAVariable Variable = "PYTORCH_CUDA_ALLOC_CONF"
+	// HIPVariable works in every version for ROCm, while CUDAVariable is unset.
+	HIPVariable Variable = "PYTORCH_HIP_ALLOC_CONF"
+)
+
+// VariableOn returns the variable for a build of PyTorch.
+func VariableOn(rocm bool) Variable {
+	if rocm {
+		return HIPVariable
+	}
+	return CUDAVariable
+}
+
+// ROCmCaveat goes with advice to use expandable segments there.
+const ROCmCaveat = "On ROCm, expandable segments need ROCm 7.0 and PyTorch 2.12; older builds warn and ignore them."
 
 var errAsyncBackend = errors.New("backend:cudaMallocAsync leaves placement to the driver, so no model can predict it; " +
 	"measure it on a GPU with: gpumem probe replay SNAPSHOT")
@@ -85,11 +103,11 @@ func (s *Settings) set(key, value string) (err error) {
 // keep accepts the options that do not move blocks.
 func (s *Settings) keep(key, value string) error {
 	switch {
-	case key == "release_lock_on_cudamalloc", key == "graph_capture_record_stream_reuse", key == "throw_on_cudamalloc_oom":
+	case slices.Contains(switches, key):
 		if _, err := parseBool(value); err != nil {
 			return err
 		}
-	case !strings.HasPrefix(key, "pinned_") || !plainOption.MatchString(key+":"+value):
+	case !strings.HasPrefix(key, "pinned_") && !slices.Contains(reserves, key), !plainOption.MatchString(key + ":" + value):
 		return errors.New("PyTorch has no such option; write key:value, with expandable_segments, max_split_size_mb, " +
 			"max_non_split_rounding_mb, roundup_power2_divisions, garbage_collection_threshold, " +
 			"per_process_memory_fraction or large_segment_size_mb")
@@ -98,8 +116,15 @@ func (s *Settings) keep(key, value string) error {
 	return nil
 }
 
-// plainOption keeps anything that a shell would act on out of a line that users paste.
-var plainOption = regexp.MustCompile(`^\w+:[\w.]+$`)
+var (
+	switches = []string{
+		"release_lock_on_cudamalloc", "release_lock_on_hipmalloc", "graph_capture_record_stream_reuse", "throw_on_cudamalloc_oom",
+	}
+	// reserves bound address space, which the model takes to be ample.
+	reserves = []string{"expandable_segments_reserve", "expandable_segments_reserve_by_class"}
+	// plainOption keeps anything that a shell would act on out of a line that users paste.
+	plainOption = regexp.MustCompile(`^\w+:([\w.]+|\[[\w.:,-]+\])$`)
+)
 
 func parseBool(value string) (bool, error) {
 	if value != "True" && value != "False" {
@@ -198,12 +223,16 @@ func (s *Settings) spellDivisions() string {
 }
 
 // ShellLine is the command that puts conf into effect.
-func ShellLine(conf string) string {
-	switch {
-	case conf == "":
-		return "unset " + ConfVariable + " PYTORCH_ALLOC_CONF"
-	case strings.ContainsAny(conf, "[>"):
+func (v Variable) ShellLine(conf string) string {
+	if conf == "" {
+		return fmt.Sprintf("unset %s %s PYTORCH_ALLOC_CONF", CUDAVariable, HIPVariable)
+	}
+	if strings.ContainsAny(conf, "[>") {
 		conf = "'" + conf + "'"
 	}
-	return "export " + ConfVariable + "=" + conf
+	line := fmt.Sprintf("export %s=%s", v, conf)
+	if v == HIPVariable {
+		line = fmt.Sprintf("unset %s; %s", CUDAVariable, line)
+	}
+	return line
 }

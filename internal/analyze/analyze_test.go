@@ -151,7 +151,7 @@ func TestFixesFitANotebookAndVLLM(t *testing.T) {
 		snap := testkit.Snapshot(t, "thirty-holes-oom")
 		snap.Stacks.AddFrames(stack.Frame{File: file, Line: 1, Function: "run"})
 		e := examine("", timeline.Build(snap, snap.Devices[0]), units.Card{})
-		firstTurn().claim([]*exam{e})
+		firstTurn().claim([]*exam{e}, false)
 		e.replay(false)
 		e.report.rankFixes()
 		testkit.Contains(t, fmt.Sprint(e.report.Fixes), want...)
@@ -178,7 +178,7 @@ func TestRanksThatFailDifferentlyShareNoReplay(t *testing.T) {
 		history.Event(history.Fatal).Size = request
 		exams = append(exams, examine("", history, units.Card{}))
 	}
-	if replayed := firstTurn().claim(exams); len(replayed) != 2 {
+	if replayed := firstTurn().claim(exams, false); len(replayed) != 2 {
 		t.Errorf("%d replays", len(replayed))
 	}
 }

@@ -33,9 +33,9 @@ func examine(source string, t *timeline.Timeline, card units.Card) *exam {
 		e.card.Capacity = t.Device.Capacity
 	}
 	r := e.report
-	r.Device, r.End, r.Rank = &t.Device.Index, new(e.layout.Usage()), rankIn(source)
+	r.Device, r.End, r.Rank = new(t.Device.Index), new(e.layout.Usage()), rankIn(source)
 	if job := t.Snapshot.Job; job != nil && job.Rank >= 0 {
-		r.Rank, r.worldSize = &job.Rank, job.WorldSize
+		r.Rank, r.worldSize = new(job.Rank), job.WorldSize
 	}
 	if t.Snapshot.Settings != nil {
 		r.Conf = new(t.Settings.Conf())
@@ -47,11 +47,15 @@ func examine(source string, t *timeline.Timeline, card units.Card) *exam {
 		// A trace of one entry still shows a failure when the snapshot was taken right at it.
 		e.describeFailure(0)
 	}
+	if !t.Usable {
+		r.EndSites = e.liveSites(e.layout)
+	}
 	r.Places, r.CachedSizes = places(e.layout), cachedSizes(e.layout)
 	e.judge()
 	e.addFindings()
 	e.addWarnings()
 	r.advice = advice{
+		variable: t.Variable(),
 		notebook: t.Shows(stack.Notebook), vllm: t.Shows(stack.VLLM), checkpointing: t.Shows(stack.Checkpointing),
 		trains: t.Shows(stack.Backward), callsModel: t.Shows(stack.ModuleCall), leakInModel: e.leaksInModel(),
 		needsRecording: !t.Usable || t.Contradicted(), crowded: e.evidence.Failure != nil && e.evidence.Failure.Crowded(e.card),

@@ -3,6 +3,7 @@ package analyze
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -36,11 +37,7 @@ var errQuoted = &input.ForeignError{What: "text with a snapshot's JSON inside it
 
 // Files analyses files in parallel. The result is in their order, and does not depend on timing.
 func Files(files []input.File, options Options) *Result {
-	type outcome struct {
-		reports []*Report
-		err     error
-	}
-	outcomes := make([]outcome, len(files))
+	outcomes := make([][]outcome, len(files))
 	slots := make(chan struct{}, workers(files))
 	var group sync.WaitGroup
 	next := firstTurn()
@@ -49,30 +46,15 @@ func Files(files []input.File, options Options) *Result {
 		mine := next
 		next = mine.following()
 		group.Go(func() {
-			outcomes[i].reports, outcomes[i].err = analyzeFile(file, options, mine)
+			outcomes[i] = analyzeFile(file, options, mine)
 			mine.pass()
 			<-slots
 		})
 	}
 	group.Wait()
 
-	result := &Result{Reports: []*Report{}}
-	anyRead := slices.ContainsFunc(outcomes, func(o outcome) bool { return o.err == nil })
-	for i, o := range outcomes {
-		if !bystander(files[i], o.err) {
-			result.Inputs = append(result.Inputs, files[i].Path)
-		}
-		switch {
-		case anyRead && errors.Is(o.err, snapshot.ErrOtherDevice):
-			// Ranks often have one device each.
-		case o.err == nil:
-			result.Reports = append(result.Reports, o.reports...)
-		case bystander(files[i], o.err):
-			result.Skipped = append(result.Skipped, files[i].Name())
-		default:
-			result.Errors = append(result.Errors, fmt.Errorf("%s: %w", files[i].Name(), o.err))
-		}
-	}
+	result := collect(slices.Concat(outcomes...))
+	assignLabels(result.Reports)
 	for _, report := range result.Reports {
 		report.rankFixes()
 		report.borrowTable()
@@ -83,6 +65,36 @@ func Files(files []input.File, options Options) *Result {
 	if len(result.Reports) == 0 && len(result.Errors) == 0 {
 		result.Errors = append(result.Errors, fmt.Errorf("%s: no snapshot and no out-of-memory message in %s; record the job with gpumem run",
 			files[0].Name(), units.Count(len(files), "file")))
+	}
+	return result
+}
+
+// outcome is what came of one file.
+type outcome struct {
+	file    input.File
+	reports []*Report
+	err     error
+}
+
+func collect(outcomes []outcome) *Result {
+	result := &Result{Reports: []*Report{}}
+	anyRead := slices.ContainsFunc(outcomes, func(o outcome) bool { return o.err == nil })
+	for _, o := range outcomes {
+		if !bystander(o.file, o.err) {
+			result.Inputs = append(result.Inputs, o.file.Path)
+		}
+		switch {
+		case anyRead && errors.Is(o.err, snapshot.ErrOtherDevice):
+			// Ranks often have one device each.
+		case o.err == nil:
+			result.Reports = append(result.Reports, o.reports...)
+		case !bystander(o.file, o.err):
+			result.Errors = append(result.Errors, fmt.Errorf("%s: %w", o.file.Name(), o.err))
+		case errors.Is(o.err, input.ErrBrokenLink):
+			result.BrokenLinks = append(result.BrokenLinks, o.file.Name())
+		default:
+			result.Skipped = append(result.Skipped, o.file.Name())
+		}
 	}
 	return result
 }
@@ -99,18 +111,24 @@ func workers(files []input.File) int {
 
 // bystander reports whether a file merely shares a folder with the evidence, as scripts and checkpoints do.
 func bystander(file input.File, err error) bool {
-	return file.Found && !strings.Contains(file.Name(), ".pickle") && (input.IsForeign(err) || errors.Is(err, errNoMessage))
+	namedAsSnapshot := strings.Contains(filepath.Base(file.Name()), ".pickle")
+	return file.Found && !namedAsSnapshot && (input.IsForeign(err) || errors.Is(err, errNoMessage) || errors.Is(err, input.ErrBrokenLink))
 }
 
-func analyzeFile(file input.File, options Options, turn *turn) ([]*Report, error) {
-	if file.Err != nil {
-		return nil, file.Err
-	}
-	content, err := input.Open(file, options.Input)
-	if err != nil {
-		return nil, err
-	}
-	defer content.Close()
+// analyzeFile has several outcomes for a tar archive.
+func analyzeFile(file input.File, options Options, turn *turn) (outcomes []outcome) {
+	input.Each(file, options.Input, func(member input.File, content *input.Content, err error) {
+		var reports []*Report
+		if err == nil {
+			reports, err = analyzeContent(member, content, options, turn)
+		}
+		outcomes = append(outcomes, outcome{member, reports, err})
+	})
+	input.SortByName(outcomes, func(o outcome) string { return o.file.Name() })
+	return outcomes
+}
+
+func analyzeContent(file input.File, content *input.Content, options Options, turn *turn) ([]*Report, error) {
 	if content.Format == input.Text {
 		log, err := oomlog.Scan(content)
 		if err != nil {
@@ -123,7 +141,7 @@ func analyzeFile(file input.File, options Options, turn *turn) ([]*Report, error
 			// Scripts and notes in a folder speak of running out of memory too.
 			log.Messages = slices.DeleteFunc(log.Messages, func(m *oomlog.Message) bool { return m.Form == oomlog.Vague })
 		}
-		return logReports(file.Name(), log, options)
+		return logReports(file.Name(), log, content.Cut(), options)
 	}
 
 	snap, err := snapshot.Read(content, options.Input.Limits)
@@ -143,7 +161,7 @@ func analyzeFile(file input.File, options Options, turn *turn) ([]*Report, error
 		}
 		exams, reports = append(exams, e), append(reports, e.report)
 	}
-	for _, e := range turn.claim(exams) {
+	for _, e := range turn.claim(exams, file.InTar()) {
 		e.replay(options.WhatIf)
 	}
 	return reports, nil

@@ -11,6 +11,7 @@ import (
 
 // advice is what choosing fixes needs beyond the report, kept so that the timeline need not be.
 type advice struct {
+	variable                      allocator.Variable
 	notebook, vllm, checkpointing bool
 	trains, callsModel            bool
 	leakInModel                   bool
@@ -44,7 +45,10 @@ func (r *Report) rankFixes() {
 	case diagnose.Shortfall:
 		r.fixShortfall()
 	case diagnose.Limit:
-		r.suggest("Raise or remove the cap: look for set_per_process_memory_fraction in the job, or per_process_memory_fraction in " + allocator.ConfVariable + ".")
+		if len(r.advice.first) > 0 {
+			break
+		}
+		r.suggest("Raise or remove the cap: look for set_per_process_memory_fraction in the job, or per_process_memory_fraction in " + string(r.advice.variable) + ".")
 		r.suggest("If the cap must stay, lower the batch size.")
 	case diagnose.Healthy:
 		r.fixUnreachable()
@@ -164,13 +168,16 @@ func (r *Report) suggestSettings() {
 const expandable = "expandable_segments:True"
 
 func (r *Report) suggestConf(conf, text string) {
-	paste := allocator.ShellLine(conf)
+	paste := r.advice.variable.ShellLine(conf)
 	if r.advice.notebook {
 		text += " Restart the kernel, and run this before importing torch."
-		paste = fmt.Sprintf("import os; os.environ[%q] = %q", allocator.ConfVariable, conf)
+		paste = fmt.Sprintf("import os; os.environ[%q] = %q", r.advice.variable, conf)
 	}
 	if settings, _ := allocator.Parse(conf); r.advice.vllm && settings.Expandable {
 		text += " It can break vLLM's sleep mode."
+	}
+	if settings, _ := allocator.Parse(conf); r.advice.variable == allocator.HIPVariable && settings.Expandable {
+		text += " " + allocator.ROCmCaveat
 	}
 	r.Fixes = append(r.Fixes, Fix{Text: text, Conf: &conf, Paste: []string{paste}})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"gpumem/internal/allocator"
 	"gpumem/internal/diagnose"
 	"gpumem/internal/oomlog"
 	"gpumem/internal/snapshot"
@@ -20,7 +21,7 @@ var withoutMessage = map[oomlog.Lookalike]string{
 	oomlog.VLLMCache:   "it shows vLLM finding no room for its key-value cache, so raise gpu_memory_utilization, lower max_model_len or use more GPUs",
 }
 
-func logReports(source string, log *oomlog.Log, options Options) ([]*Report, error) {
+func logReports(source string, log *oomlog.Log, cut bool, options Options) ([]*Report, error) {
 	var reports []*Report
 	for _, message := range log.Messages {
 		if options.Device < 0 || message.Device == options.Device || message.Device == oomlog.Unknown {
@@ -31,7 +32,14 @@ func logReports(source string, log *oomlog.Log, options Options) ([]*Report, err
 			reports = append(reports, r)
 		}
 	}
+	for _, r := range reports {
+		if cut {
+			r.warn("truncated_file", "The file is cut short, so a later error may be missing from it.")
+		}
+	}
 	switch {
+	case len(log.Messages) == 0 && cut:
+		return nil, errors.New("the file is cut short, and what is left has no out-of-memory message; copy it again")
 	case len(log.Messages) == 0:
 		return nil, fmt.Errorf("%w; %s", errNoMessage, withoutMessage[log.Lookalike])
 	case len(reports) == 0:
@@ -63,14 +71,15 @@ func known[T int | int64](n T) *T {
 
 func messageReport(source string, m *oomlog.Message, card units.Card) *Report {
 	r := newReport(source)
-	r.Device, r.Rank, r.Message = known(m.Device), cmp.Or(known(m.Rank), rankIn(source)), &Message{m.Line, m.Copies, m.Superseded}
+	r.Device, r.Rank, r.Message = known(m.Device), cmp.Or(known(m.Rank), rankIn(source)), &Message{m.Line, m.Copies, m.Superseded, m.Processes(), m.Ranks()}
+	r.advice.variable = allocator.VariableOn(m.Backend == "HIP")
 	r.OOM = &OOM{
 		Requested: known(m.Requested), Allocated: known(m.Allocated), Reserved: known(m.Reserved), DeviceFree: known(m.Free),
 		Capacity: known(m.Total), Site: m.Traceback.Site.OrNil(), Card: []CardPart{},
 	}
 	r.advice.needsRecording = m.Form != oomlog.MPS && m.Form != oomlog.SizeBug && m.Backend != "XPU" && m.Backend != "NPU"
 	r.advice.failedIn, r.advice.notebook, r.advice.vllm = m.Traceback.Traits, m.Traceback.Has(stack.Notebook), m.Traceback.Has(stack.VLLM)
-	if wording, fixed := fixedWordings[m.Form]; fixed {
+	if wording, fixed := fixedWordingOf(m.Figures); fixed {
 		r.Diagnosis, r.advice.first = wording.Diagnosis, wording.fixes
 		r.Summary += fmt.Sprintf(" See line %d of the log.", m.Line)
 		return r
@@ -98,17 +107,40 @@ func inconclusive(summary string) diagnose.Diagnosis {
 
 var lookAtTheCard = []Fix{{Text: "See who holds the card just before the job starts, and while it runs:", Paste: []string{"gpumem watch"}}}
 
-// fixedWordings are the messages whose reading does not depend on numbers.
-var fixedWordings = map[oomlog.Form]struct {
+type fixedWording struct {
 	diagnose.Diagnosis
 	fixes []Fix
-}{
+}
+
+func fixedWordingOf(m oomlog.Figures) (fixedWording, bool) {
+	hadRoom := m.Free > m.Requested
+	switch {
+	case m.Form == oomlog.Rejected && m.Cap > 0 && units.Share(m.Cap, m.Total) < 1-units.CloseCall:
+		return fixedWording{Diagnosis: diagnose.Diagnosis{Verdict: diagnose.Limit, Confidence: diagnose.High, Summary: "The request was refused because it would pass per_process_memory_fraction."}}, true
+	case m.Hint == oomlog.PastReserve && hadRoom:
+		return fixedWording{
+			diagnose.Diagnosis{Verdict: diagnose.Limit, Confidence: diagnose.High, Summary: "The card had room, but the stream had used up the address space reserved for its expandable segments."},
+			[]Fix{{Text: "Raise expandable_segments_reserve, or expandable_segments_reserve_by_class, in the allocator's settings, or take it out."}},
+		}, true
+	case m.Hint == oomlog.PoolRefused && hadRoom:
+		return fixedWording{
+			inconclusive("The card had room, but a MemPool's own allocator refused the request. PyTorch does not know why."),
+			[]Fix{{Text: "Look just above the error for that allocator's own message, and raise its limit."}},
+		}, true
+	}
+	wording, fixed := fixedWordings[m.Form]
+	return wording, fixed
+}
+
+// fixedWordings are the messages whose reading does not depend on numbers.
+var fixedWordings = map[oomlog.Form]fixedWording{
 	oomlog.SizeBug: {
 		diagnose.Diagnosis{Verdict: diagnose.Shortfall, Confidence: diagnose.High, Summary: "One request was for over an exabyte. No card has that: a size was computed wrongly."},
 		[]Fix{{Text: "Print the shapes on the failing line, and look for a negative, overflowed or uninitialised size."}},
 	},
 	oomlog.Rejected: {
-		Diagnosis: diagnose.Diagnosis{Verdict: diagnose.Limit, Confidence: diagnose.High, Summary: "The request was refused because it would pass per_process_memory_fraction."},
+		inconclusive("The request would have passed the end of the card, and throw_on_cudamalloc_oom refused it before the cache was emptied. It may have fitted after that."),
+		[]Fix{{Text: "Take throw_on_cudamalloc_oom out of the allocator's settings. PyTorch then empties its cache first, and if it still fails, its message has the figures."}},
 	},
 	oomlog.Runtime: {inconclusive("The driver itself ran out of memory, outside PyTorch's allocator, so there are no figures. " +
 		"Most often another process fills the card, leaving no room to start."), lookAtTheCard},

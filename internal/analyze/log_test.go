@@ -92,3 +92,22 @@ func TestHostMemoryIsNamed(t *testing.T) {
 	result := Files([]input.File{{Path: "-"}}, everything([]byte("slurmstepd: error: Detected 1 oom_kill event in StepId=1.0")))
 	testkit.Contains(t, fmt.Sprint(result.Errors), "host's memory")
 }
+
+func TestOnlyACapIsCalledOne(t *testing.T) {
+	const rejected = "CUDA out of memory. Allocation was preemptively rejected because it would exceed " +
+		"per_process_memory_fraction limit. Requested size: 2.00 GiB\n"
+	const warning = "Preemptively rejecting allocation: requested 2.00 GiB but total_allocated_memory (39.00 GiB) + " +
+		"requested size would exceed memory limit (40.00 GiB = 50% of 80.00 GiB).\n"
+	roomy := strings.Replace(message(1, 9, 10), "0.10 GiB is free", "70.00 GiB is free", 1)
+	holes := strings.NewReplacer("CUDA", "HIP", "0.10 GiB is reserved", "19.00 GiB is reserved").Replace(message(2, 60, 79.9))
+	for log, want := range map[string][]string{
+		rejected:           {"inconclusive", "Take throw_on_cudamalloc_oom out"},
+		warning + rejected: {"limit", "per_process_memory_fraction"},
+		roomy + "The custom allocator backing this MemPool returned nullptr.":     {"inconclusive", "own allocator"},
+		roomy + "This allocation exceeds the expandable-segment reserve of 9 GiB": {"limit", "expandable_segments_reserve"},
+		holes: {"fragmentation", "export PYTORCH_HIP_ALLOC_CONF=", "ROCm 7.0"},
+	} {
+		r := analysis(t, []byte(log), "-").Reports[0]
+		testkit.Contains(t, fmt.Sprint(r.Verdict, r.Summary, r.Fixes), want...)
+	}
+}

@@ -2,7 +2,10 @@
 package analyze
 
 import (
+	"strings"
+
 	"gpumem/internal/diagnose"
+	"gpumem/internal/snapshot"
 	"gpumem/internal/stack"
 	"gpumem/internal/timeline"
 	"gpumem/internal/whatif"
@@ -17,6 +20,8 @@ type Result struct {
 	Errors []error `json:"-"`
 	// Skipped names the files in folders that were neither snapshots nor logs of a failure.
 	Skipped []string `json:"-"`
+	// BrokenLinks names the links in folders that lead nowhere, and that are not named as snapshots are.
+	BrokenLinks []string `json:"-"`
 	// Inputs are the paths of all the others.
 	Inputs []string `json:"-"`
 }
@@ -27,7 +32,9 @@ type Report struct {
 	Device *int   `json:"device"`
 	Rank   *int   `json:"rank"`
 	diagnose.Diagnosis
-	End      *timeline.Usage    `json:"end"`
+	End *timeline.Usage `json:"end"`
+	// EndSites are the lines that hold live memory, for a snapshot that has no peak to show them at.
+	EndSites []SiteBytes        `json:"end_sites,omitempty"`
 	Peak     *Peak              `json:"peak"`
 	OOM      *OOM               `json:"oom"`
 	Findings []diagnose.Finding `json:"findings"`
@@ -44,6 +51,8 @@ type Report struct {
 
 	advice    advice
 	worldSize int
+	// label is the end of Source, as much as tells it from the other inputs.
+	label string
 }
 
 // Peak is the most that was allocated and the most that was reserved, which need not have coincided.
@@ -115,6 +124,9 @@ type Message struct {
 	Copies int   `json:"copies"`
 	// Superseded says that the same process failed again later, so this error did not end it.
 	Superseded bool `json:"superseded"`
+	// Processes counts those that printed it, as far as line prefixes tell, and Ranks are theirs.
+	Processes int   `json:"processes"`
+	Ranks     []int `json:"ranks"`
 }
 
 // Fix is one thing to change.
@@ -127,10 +139,7 @@ type Fix struct {
 }
 
 // Warning says what limits the evidence.
-type Warning struct {
-	Code string `json:"code"`
-	Text string `json:"text"`
-}
+type Warning = snapshot.Warning
 
 // Detail is what only drawings need. Options say which parts are gathered.
 type Detail struct {
@@ -147,7 +156,9 @@ func newReport(source string) *Report {
 	}
 }
 
-func (r *Report) warn(code, text string) { r.Warnings = append(r.Warnings, Warning{code, text}) }
+func (r *Report) warn(code, text string) {
+	r.Warnings = append(r.Warnings, Warning{Code: code, Text: text})
+}
 
 // Finding returns the first finding with this code, or nil.
 func (r *Report) Finding(code diagnose.Code) *diagnose.Finding {
@@ -171,10 +182,13 @@ func (r *Report) Site() *stack.Site {
 }
 
 // Matches reports whether any report has a verdict or a finding with one of these names.
+// A name may start with "verdict:" or "finding:" to mean only that.
 func (r *Result) Matches(names []string) bool {
 	for _, report := range r.Reports {
 		for _, name := range names {
-			if string(report.Verdict) == name || report.Finding(diagnose.Code(name)) != nil {
+			verdict := diagnose.Verdict(strings.TrimPrefix(name, "verdict:"))
+			code := diagnose.Code(strings.TrimPrefix(name, "finding:"))
+			if report.Verdict == verdict || report.Finding(code) != nil {
 				return true
 			}
 		}

@@ -45,9 +45,11 @@ func (t *turn) pass() {
 }
 
 // claim gives each exam its group's trials, and returns those that are the first of their group.
-func (t *turn) claim(exams []*exam) (firsts []*exam) {
+func (t *turn) claim(exams []*exam, more bool) (firsts []*exam) {
 	<-t.ready
-	defer t.pass()
+	if !more {
+		defer t.pass()
+	}
 	for _, e := range exams {
 		if !e.timeline.Usable {
 			continue

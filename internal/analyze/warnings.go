@@ -4,21 +4,15 @@ import (
 	"fmt"
 	"slices"
 
-	"gpumem/internal/snapshot"
 	"gpumem/internal/stack"
 	"gpumem/internal/units"
 )
 
-var cutWarnings = map[snapshot.Cut]string{
-	snapshot.CutAfterTrace: "The file is cut short. Its trace is whole, but its settings or annotations are missing.",
-	snapshot.CutInTrace:    "The file is cut short, as when a job is killed while dumping. The final state is whole, but the newest events are missing.",
-	snapshot.CutInSegments: "The file is cut short before its list of segments ends. The totals are too low, and all events are missing.",
-}
-
 func (e *exam) addWarnings() {
 	t, r := e.timeline, e.report
-	if text, cut := cutWarnings[t.Snapshot.Cut]; cut {
-		r.warn("truncated_file", text)
+	r.Warnings = append(r.Warnings, t.Snapshot.Damage()...)
+	if e.given.Nominal {
+		r.warn("nominal_capacity", e.given.NominalCaveat())
 	}
 	if !t.Usable {
 		r.warn("no_trace", "There is no usable trace, only the state when the snapshot was taken.")

@@ -125,6 +125,8 @@ type History struct {
 	HeldApart int64
 	// FloorRate is how much the total floor rose with each of the later steps, whether or not a site leaks.
 	FloorRate int64
+	// Errors counts the out-of-memory errors of which nothing else is known.
+	Errors int
 	// Leaks are in falling order of rate.
 	Leaks []Growth
 }
@@ -135,7 +137,7 @@ func Judge(e Evidence) Diagnosis {
 	case e.Failure != nil:
 		return judgeFailure(e)
 	case e.History != nil:
-		return judgeHistory(e.History, e.Card)
+		return withErrors(judgeHistory(e.History, e.Card), e.History.Errors)
 	}
 	return Diagnosis{Inconclusive, Low, "There is only one moment to go by, and one moment cannot tell a leak or fragmentation from a healthy cache."}
 }

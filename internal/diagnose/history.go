@@ -50,6 +50,19 @@ func judgeHistory(h *History, card units.Card) Diagnosis {
 	return healthy(h, wasteful)
 }
 
+// withErrors keeps a job that has run out of memory from being called healthy.
+func withErrors(d Diagnosis, count int) Diagnosis {
+	if count == 0 {
+		return d
+	}
+	ranOut := fmt.Sprintf("The job has run out of memory %s; a snapshot says why.", times(count))
+	if d.Verdict == Healthy {
+		return Diagnosis{Inconclusive, Low, ranOut}
+	}
+	d.Doubt(Low, ranOut)
+	return d
+}
+
 func healthy(h *History, wasteful bool) Diagnosis {
 	d := Diagnosis{Healthy, High, fmt.Sprintf("Tensors peak at %s, in %s taken from the card.", units.Bytes(h.PeakAllocated), units.Bytes(h.PeakReserved))}
 	if wasteful {

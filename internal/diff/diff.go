@@ -50,12 +50,21 @@ type holding struct {
 	blocks int
 }
 
+func (h holding) plus(other holding) holding {
+	return holding{h.bytes + other.bytes, h.blocks + other.blocks}
+}
+
 // Compare sets two snapshots side by side.
 func Compare(before, after Input) *Result {
 	result := &Result{Sites: []Site{}, Warnings: []string{}}
 	var was, is map[stack.Site]holding
-	result.Before, was = measure(before, &result.Warnings)
-	result.After, is = measure(after, &result.Warnings)
+	oldCode, newCode := source{}, source{}
+	result.Before, was = measure(before, oldCode, &result.Warnings)
+	result.After, is = measure(after, newCode, &result.Warnings)
+	if moved := movedLines(oldCode, newCode); len(moved) > 0 {
+		was = renumber(was, moved)
+		result.Warnings = append(result.Warnings, "The code was edited between the two. Lines are numbered as in the second.")
+	}
 	result.AllocatedDelta = result.After.Allocated - result.Before.Allocated
 	result.ReservedDelta = result.After.Reserved - result.Before.Reserved
 
@@ -79,8 +88,9 @@ func Compare(before, after Input) *Result {
 	return result
 }
 
-func measure(in Input, warnings *[]string) (Side, map[stack.Site]holding) {
+func measure(in Input, code source, warnings *[]string) (Side, map[stack.Site]holding) {
 	side, sites := Side{Source: in.Source}, map[stack.Site]holding{}
+	seen := map[stack.ID]bool{}
 	for _, device := range in.Devices {
 		// Without its trace, a side's sites do not depend on how much history it happens to hold.
 		t := timeline.Build(in.Snapshot, &snapshot.Device{Segments: device.Segments})
@@ -93,7 +103,14 @@ func measure(in Input, warnings *[]string) (Side, map[stack.Site]holding) {
 		}
 		for piece := range layout.Live() {
 			site := t.Sites[piece.Site]
-			sites[site] = holding{sites[site].bytes + piece.Size, sites[site].blocks + 1}
+			sites[site] = sites[site].plus(holding{piece.Size, 1})
+			code.note(site.Frame, piece.Size)
+			if !seen[piece.Stack] {
+				seen[piece.Stack] = true
+				for _, call := range in.Snapshot.Stacks.Calls(piece.Stack) {
+					code.note(call, 0)
+				}
+			}
 		}
 	}
 	if in.Snapshot.Cut == snapshot.CutInSegments {

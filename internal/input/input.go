@@ -3,12 +3,16 @@ package input
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"slices"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/mikelolasagasti/xz"
 
 	"gpumem/internal/units"
 )
@@ -44,6 +48,7 @@ const (
 	LegacyTorchSave
 	JSON
 	Text
+	tarArchive
 )
 
 // Content is an unwrapped file. Text and JSON come as UTF-8.
@@ -52,9 +57,13 @@ type Content struct {
 	// QuotesSnapshot marks Text that has a JSON snapshot's keys behind something else, such as a comment.
 	QuotesSnapshot bool
 
-	reader  *bufio.Reader
-	read    int64
-	limit   int64
+	reader *bufio.Reader
+	read   int64
+	limit  int64
+	// stored is how many bytes the file has taken so far, before unpacking.
+	stored *int64
+	// cut says that a wrapping ended early.
+	cut     bool
 	cleanup []func()
 }
 
@@ -82,9 +91,12 @@ func tooLarge(limit int64) error {
 	return &ReadError{fmt.Sprintf("it holds more than %s; raise --max-size to read it", units.Bytes(limit))}
 }
 
-// Open unwraps a file. The path "-" is standard input.
-func Open(file File, options Options) (*Content, error) {
-	c := &Content{limit: options.Limits.Size}
+// open unwraps a file. The path "-" is standard input.
+func open(file File, options Options) (*Content, error) {
+	if file.Err != nil {
+		return nil, file.Err
+	}
+	c := &Content{limit: options.Limits.Size, stored: new(int64)}
 	stored, err := c.openStored(file, options)
 	if err == nil {
 		err = c.unwrap(stored)
@@ -104,10 +116,11 @@ func (c *Content) openStored(named File, options Options) (io.Reader, error) {
 		if options.Progress != nil {
 			c.cleanup = append(c.cleanup, func() { options.Progress(int(named.Size)) })
 		}
+		*c.stored = named.Size
 		return c.openMember(named.member)
 	}
 	if named.Path == "-" {
-		return options.Stdin, nil
+		return counted{options.Stdin, c.stored}, nil
 	}
 	file, err := os.Open(named.Path)
 	if err != nil {
@@ -121,9 +134,22 @@ func (c *Content) openStored(named File, options Options) (io.Reader, error) {
 	case info.IsDir():
 		return nil, errors.New("it is a folder; name one snapshot in it")
 	case !info.Mode().IsRegular():
-		return file, nil
+		return counted{file, c.stored}, nil
 	}
+	*c.stored = info.Size()
 	return &storedFile{file, info.Size(), options.Progress}, nil
+}
+
+// counted adds up what is read from a stream.
+type counted struct {
+	source io.Reader
+	total  *int64
+}
+
+func (c counted) Read(p []byte) (int, error) {
+	n, err := c.source.Read(p)
+	*c.total += int64(n)
+	return n, err
 }
 
 func explainOpen(err error) error {
@@ -160,7 +186,7 @@ func (c *Content) Read(p []byte) (int, error) {
 	if c.read += int64(n); c.read > c.limit {
 		return 0, tooLarge(c.limit)
 	}
-	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+	if c.ended(err) {
 		return n, io.EOF
 	}
 	if err != nil {
@@ -169,9 +195,47 @@ func (c *Content) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func damaged(err error) error {
-	return &ReadError{fmt.Sprintf("it cannot be read or unpacked: %v; copy it again", err)}
+// ended reports whether err is the end of the content, and notes an early one.
+func (c *Content) ended(err error) bool {
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, xz.ErrBuf) {
+		c.cut = true
+		return true
+	}
+	// Padding after a whole gzip stream reads as a bad header.
+	return errors.Is(err, io.EOF) || errors.Is(err, gzip.ErrHeader)
 }
+
+// Cut reports whether a wrapping ended early. That is known once the content has been read to its end.
+func (c *Content) Cut() bool { return c.cut }
+
+// Drain reads to the end, where wrappings keep their checksums. unused is what was read but not needed.
+// It reports whether anything but padding was left.
+func (c *Content) Drain(unused []byte) (leftOver bool, err error) {
+	const padding = "\x00 \t\r\n"
+	leftOver = len(bytes.Trim(unused, padding)) > 0
+	for buffer := make([]byte, headSize); err == nil; {
+		var n int
+		n, err = c.Read(buffer)
+		leftOver = leftOver || len(bytes.Trim(buffer[:n], padding)) > 0
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return leftOver, err
+}
+
+func damaged(err error) error {
+	if _, explained := errors.AsType[*ReadError](err); explained {
+		return err
+	}
+	if errors.Is(err, xz.ErrMemlimit) {
+		return &ReadError{fmt.Sprintf("its xz dictionary is over %s; unpack it with xz first", units.Bytes(largestDictionary))}
+	}
+	return &ReadError{fmt.Sprintf("it is damaged, or cannot be read: %v; copy it again", err)}
+}
+
+// BytesStored counts the bytes of the file itself. For a stream, they are those read so far.
+func (c *Content) BytesStored() int64 { return *c.stored }
 
 // BytesRead counts unwrapped bytes.
 func (c *Content) BytesRead() int64 { return c.read }

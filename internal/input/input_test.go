@@ -27,14 +27,15 @@ func gzipped(t *testing.T, data []byte) []byte {
 	return out.Bytes()
 }
 
-func read(file input.File, options input.Options) (string, error) {
-	content, err := input.Open(file, options)
-	if err != nil {
-		return "", err
-	}
-	defer content.Close()
-	data, err := io.ReadAll(content)
-	return string(data), err
+func read(file input.File, options input.Options) (text string, err error) {
+	input.Each(file, options, func(_ input.File, content *input.Content, openErr error) {
+		var data []byte
+		if err = openErr; err == nil {
+			data, err = io.ReadAll(content)
+		}
+		text += string(data)
+	})
+	return text, err
 }
 
 func TestTextComesAsUTF8(t *testing.T) {

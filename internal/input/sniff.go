@@ -28,7 +28,6 @@ var lookAlikes = []struct {
 	{regexp.MustCompile(`^\s*\{(?s:.*?)"(traceEvents|deviceProperties)"\s*:`), ForeignError{What: "a profiler's trace"}},
 	{regexp.MustCompile(`^(?s:.{1,4})\x00{4}\{"`), ForeignError{What: "a safetensors checkpoint"}},
 	{regexp.MustCompile(`^(<!DOCTYPE html>(?s:.{0,600})<title>gpumem<|\{\s*"schema":\s*\d+,\s*"reports")`), ForeignError{"a report by gpumem", "give the file that it was made from"}},
-	{regexp.MustCompile(`^BZh\d1AY&SY`), ForeignError{"compressed with bzip2", "pipe it in: bzcat FILE | gpumem analyze -"}},
 }
 
 var errEmpty = errors.New("the file is empty; if a job was to write it, the job died first")
@@ -52,7 +51,7 @@ func sniff(head []byte) (Format, error) {
 	case oldPickleStart.Match(head):
 		return OldPickle, nil
 	case len(head) > tarMagicOffset && bytes.HasPrefix(head[tarMagicOffset:], []byte("ustar")):
-		return 0, &ForeignError{"a tar archive", "unpack it and give the folder"}
+		return tarArchive, nil
 	case startsWithWholeJSON(head):
 		return Text, nil
 	}

@@ -3,15 +3,15 @@ package input
 import (
 	"bufio"
 	"bytes"
+	"compress/bzip2"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
+	"github.com/mikelolasagasti/xz"
 	"golang.org/x/text/transform"
 )
 
@@ -19,7 +19,11 @@ const (
 	// headSize is how much of a file its format is told from.
 	headSize     = 64 << 10
 	maxWrappings = 6
+	// largestDictionary is four times what xz -9 asks for.
+	largestDictionary = 256 << 20
 )
+
+var bzip2Start = regexp.MustCompile(`^BZh\d1AY&SY`)
 
 // viewerPayload finds the snapshot in a page exported by PyTorch's viewer.
 var viewerPayload = regexp.MustCompile(`(?s)^\s*<.*?local_files.*?"base64":\s*"`)
@@ -28,7 +32,7 @@ func (c *Content) unwrap(source io.Reader) error {
 	for range maxWrappings {
 		c.reader = bufio.NewReaderSize(source, headSize)
 		head, err := c.reader.Peek(headSize)
-		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		if err != nil && !c.ended(err) {
 			return damaged(err)
 		}
 		var inner io.Reader
@@ -59,7 +63,9 @@ func (c *Content) peel(head []byte) (io.Reader, error) {
 	case bytes.HasPrefix(head, []byte{0x1f, 0x8b}):
 		return gzip.NewReader(c.reader)
 	case bytes.HasPrefix(head, []byte("\xfd7zXZ\x00")):
-		return xz.NewReader(c.reader)
+		return xz.NewReader(c.reader, largestDictionary)
+	case bzip2Start.Match(head[:min(len(head), 16)]):
+		return bzip2.NewReader(c.reader), nil
 	case bytes.HasPrefix(head, []byte{0x28, 0xb5, 0x2f, 0xfd}):
 		decoder, err := zstd.NewReader(c.reader, zstd.WithDecoderConcurrency(1))
 		if err != nil {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 )
 
 var zipMagic = []byte("PK\x03\x04")
@@ -86,7 +85,7 @@ func payloads(archive *zip.Reader) []*zip.File {
 		if base == "data.pkl" && versioned {
 			return []*zip.File{file}
 		}
-		if !file.FileInfo().IsDir() && !strings.HasPrefix(base, ".") && !strings.HasPrefix(file.Name, "__MACOSX/") {
+		if !file.FileInfo().IsDir() && isPayload(file.Name) {
 			files = append(files, file)
 		}
 	}

@@ -15,6 +15,8 @@ type Device struct {
 	Free           *int64 `json:"free"`
 	// Problems say why something is unknown.
 	Problems []string `json:"problems"`
+	// Faulty says that a problem is the GPU's own, and not a call that it does not support or permit.
+	Faulty bool `json:"faulty"`
 	// Processes is nil when they cannot be listed, and for a GPU whose MIG instances list them.
 	Processes []Process `json:"-"`
 }

@@ -36,6 +36,8 @@ func (l *library) Read() ([]Device, error) {
 
 func (d *Device) note(what string, status nvml.Return) {
 	d.Problems = append(d.Problems, what+": "+reason(status))
+	refusals := []nvml.Return{nvml.ERROR_NO_PERMISSION, nvml.ERROR_NOT_SUPPORTED, nvml.ERROR_FUNCTION_NOT_FOUND}
+	d.Faulty = d.Faulty || !slices.Contains(refusals, status)
 }
 
 // sizeOf returns nil for the driver's "not available", the largest 64-bit value.

@@ -30,16 +30,64 @@ var lookalikes = []struct {
 	{[]byte("DefaultCPUAllocator"), HostMemory}, {[]byte("`gpu_memory_utilization`"), VLLMCache},
 }
 
-// Before returns the messages that the process which printed last had printed earlier, in order of first appearance.
-// A message that names no device is taken for another process's, unless it alone has a traceback.
+// Processes counts those that printed the message.
+func (m *Message) Processes() int { return len(m.lastAt) }
+
+// Ranks are those of the processes that printed the message, in order.
+func (m *Message) Ranks() []int {
+	ranks := []int{}
+	for who := range m.lastAt {
+		if who.rank() != Unknown {
+			ranks = append(ranks, who.rank())
+		}
+	}
+	slices.Sort(ranks)
+	return slices.Compact(ranks)
+}
+
+// Before returns the messages that a process which printed last had printed earlier, in order of first appearance.
 func (l *Log) Before(last *Message) (earlier []*Message) {
+	var who process
+	var at int64 = -1
+	for candidate, offset := range last.lastAt {
+		if offset > at {
+			who, at = candidate, offset
+		}
+	}
 	for _, m := range l.Messages {
-		sameDevice := m.Device == last.Device && m.Device != Unknown || last.Traceback.Python && !m.Traceback.Python && last.Device == Unknown
-		if m.lastAt < last.lastAt && m.Rank == last.Rank && sameDevice {
+		if offset, printed := m.lastAt[who]; printed && offset < at && slices.Contains(m.followedOn(), last.track()) {
 			earlier = append(earlier, m)
 		}
 	}
 	return earlier
+}
+
+// A track holds one process's messages. Lines with the same prefix, or none, may still be from a process for each
+// device. A message that names no device is taken for another process's, unless it alone has a traceback.
+const (
+	noTrack        = -1
+	tracebackTrack = -2
+)
+
+func (m *Message) track() int {
+	switch {
+	case m.Device != Unknown:
+		return m.Device
+	case m.Traceback.Python:
+		return tracebackTrack
+	}
+	return noTrack
+}
+
+// followedOn returns the tracks on which a later message supersedes this one.
+func (m *Message) followedOn() (tracks []int) {
+	if m.Device != Unknown {
+		tracks = append(tracks, m.Device)
+	}
+	if !m.Traceback.Python {
+		tracks = append(tracks, tracebackTrack)
+	}
+	return tracks
 }
 
 // dropEchoes removes what only repeats another message with less in it: a launcher's summary, or a copy cut short.
@@ -50,6 +98,9 @@ func (l *Log) dropEchoes() {
 			if m.Form == Vague {
 				return other.Form != Vague
 			}
+			if m.Form == Rejected {
+				return other.Form == Rejected && m.Total == Unknown && other.Total != Unknown
+			}
 			sameRequest := m.Requested == other.Requested || m.Requested == Unknown
 			return m.Form == other.Form && sameRequest && m.Allocated == Unknown && other.Allocated != Unknown
 		})
@@ -57,9 +108,21 @@ func (l *Log) dropEchoes() {
 }
 
 func (l *Log) markSuperseded() {
-	for _, message := range l.Messages {
-		for _, earlier := range l.Before(message) {
-			earlier.Superseded = true
+	type key struct {
+		who   process
+		track int
+	}
+	latest := map[key]int64{}
+	for _, m := range l.Messages {
+		for who, at := range m.lastAt {
+			latest[key{who, m.track()}] = max(latest[key{who, m.track()}], at)
+		}
+	}
+	for _, m := range l.Messages {
+		m.Superseded = true
+		for who, at := range m.lastAt {
+			failedAgain := slices.ContainsFunc(m.followedOn(), func(track int) bool { return latest[key{who, track}] > at })
+			m.Superseded = m.Superseded && failedAgain
 		}
 	}
 }

@@ -41,7 +41,20 @@ const (
 	// Predates means a wording from before expandable segments.
 	Predates
 	ExpandableOn
+	// PastReserve means that the stream's address space for expandable segments ran out.
+	PastReserve
+	// PoolRefused means that a MemPool's own allocator gave no memory.
+	PoolRefused
 )
+
+var endings = []struct {
+	text string
+	hint Hint
+}{
+	{"exceedstheexpandable-segmentreserve", PastReserve},
+	{"backingthisMemPoolreturnednullptr", PoolRefused},
+	{"expandable_segmentsisenabled", ExpandableOn},
+}
 
 // Figures are what a message says. Sizes are in bytes, good to the two decimals printed, or Unknown.
 type Figures struct {
@@ -66,9 +79,10 @@ type Message struct {
 	Copies    int
 	// Rank is that of the first copy, or Unknown.
 	Rank int
-	// Superseded says that the same process failed again after the last copy, which is at byte lastAt.
+	// Superseded says that every process that printed it failed again later.
 	Superseded bool
-	lastAt     int64
+	// lastAt is the offset in the log of each process's last copy.
+	lastAt map[process]int64
 }
 
 func unknownFigures(form Form) Figures {
@@ -176,6 +190,9 @@ func parseRequest(lead, text string) Figures {
 	if match := backendPattern.FindStringSubmatch(lead[max(len(lead)-20, 0):]); match != nil {
 		f.Backend = match[1]
 	}
+	if strings.Contains(text, "PYTORCH_HIP_ALLOC_CONF") {
+		f.Backend = "HIP"
+	}
 	f.Device, f.Cap = deviceIn(text), sizeBefore(text, "allowed")
 	if f.Total = sizeAfter(text, "totalcapacityof", "totalcapactyof"); f.Total == Unknown {
 		f.Total = sizeBefore(text, "totalcapacity", "capacity")
@@ -197,8 +214,10 @@ func parseRequest(lead, text string) Figures {
 		f.Reserved = f.Allocated + unused
 		f.Allocated = max(f.Allocated-max(f.PrivatePools, 0), 0)
 	}
-	if strings.Contains(text, "expandable_segmentsisenabled") || strings.Contains(text, "expandable-segmentreserve") {
-		f.Hint = ExpandableOn
+	for _, ending := range endings {
+		if f.Hint == NoHint && strings.Contains(text, ending.text) {
+			f.Hint = ending.hint
+		}
 	}
 	f.readProcesses(text)
 	return f
@@ -241,11 +260,26 @@ func parseAsync(text string) Figures {
 	return f
 }
 
-// numberless are the failures that give no sizes, most specific first.
-var numberless = []struct {
+// parseRejection reads throw_on_cudamalloc_oom's error, or the warning before it, which alone has the figures.
+func parseRejection(text string) Figures {
+	f := unknownFigures(Rejected)
+	text = text[:min(len(text), 2*reach)]
+	if _, warning, found := strings.Cut(text, "Preemptivelyrejecting"); found {
+		f.Requested, f.Reserved = sizeAfter(warning, "requested"), sizeAfter(warning, "total_allocated_memory(")
+		f.Cap, f.Total = sizeAfter(warning, "memorylimit("), sizeAfter(warning, "%of")
+		return f
+	}
+	f.Requested = sizeAfter(text, "Requestedsize:")
+	return f
+}
+
+type wording struct {
 	form    Form
 	pattern *regexp.Regexp
-}{
+}
+
+// numberless are the failures that give no sizes, most specific first.
+var numberless = []wording{
 	{NVMLAssertion, regexp.MustCompile(`NVML_SUCCESS==r.{0,200}CachingAllocator`)},
 	{Library, regexp.MustCompile(`(CU|HIP)[A-Z]+_(STATUS_)?ALLOC_FAILED`)},
 	{Runtime, regexp.MustCompile(`(?i)(cuda|hip)(driver|runtime)?error(\(2\))?:outofmemory|(cuda|hip)_?error_?(out_?of_?memory|memoryallocation)`)},

@@ -3,7 +3,7 @@ package oomlog
 import (
 	"bytes"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 )
 
@@ -17,8 +17,8 @@ const longestPrefix = 300
 type passage struct {
 	text string
 	// hit is where the trigger starts in text.
-	hit  int
-	rank int
+	hit int
+	who process
 	// lead is the end of the trigger's line before it, whole. Two errors in a row can share what looks like a prefix.
 	lead string
 }
@@ -30,12 +30,14 @@ var (
 	escapes = strings.NewReplacer(`\r\n`, "\n", `\n`, "\n", `\r`, "\n", `\t`, " ", `\u001b`, "\x1b", `\x1b`, "\x1b",
 		`\u0000`, "\x00", `\"`, `"`, "\r\n", "\n", "\r", "\n", "\u00a0", " ")
 	colours    = regexp.MustCompile(`(\x1b|\^\[)\[[0-9;?]*[A-Za-z]`)
-	rankTag    = regexp.MustCompile(`(?i)\[(?:rank|default)[ :=_]?(\d{1,7})\]|^\s*(\d{1,7}): `)
 	sideColumn = regexp.MustCompile(`\S( {3,}[^ :].*| +\S+\.py:\d+ *)$`)
 )
 
 func linesOf(raw []byte) []string {
-	text := escapes.Replace(string(raw))
+	text := string(raw)
+	if bytes.IndexByte(raw, '\\') >= 0 || bytes.IndexByte(raw, '\r') >= 0 || strings.Contains(text, "\u00a0") {
+		text = escapes.Replace(text)
+	}
 	if strings.Contains(text, "\x1b") || strings.Contains(text, "^[") {
 		text = colours.ReplaceAllString(text, "")
 	}
@@ -47,12 +49,13 @@ func newPassage(before, from []byte, enoughBefore, enoughAfter int) passage {
 	earlier, later := linesOf(before), linesOf(from)
 	lead := earlier[len(earlier)-1]
 	template := lead[:min(len(lead), longestPrefix)]
-	p := passage{rank: rankOf(template)}
+	p := passage{who: processOf(template)}
 	cell := strings.Count(lead, "│")
 
 	clean := func(line string) string {
-		if p.rank != Unknown {
-			if rank := rankOf(line[:min(len(line), longestPrefix, len(template)+8)]); rank != Unknown && rank != p.rank {
+		if p.who.known() {
+			const longerNumbers = 8
+			if who := processOf(line[:min(len(line), len(template)+longerNumbers)]); who.known() && who != p.who {
 				return ""
 			}
 		}
@@ -72,7 +75,7 @@ func newPassage(before, from []byte, enoughBefore, enoughAfter int) passage {
 	rest, _, _ := strings.Cut(later[0], "│")
 	text := append([]byte(p.text), squeeze(withoutSideColumn(rest))...)
 	for _, line := range later[1:] {
-		if len(text)-p.hit > enoughAfter || bytes.Contains(text[p.hit:], []byte("Seedocumentation")) {
+		if len(text)-p.hit > enoughAfter || holdsWholeMessage(text[p.hit:]) {
 			break
 		}
 		text = append(text, clean(line)...)
@@ -105,16 +108,9 @@ func withoutSideColumn(line string) string {
 	return line
 }
 
-func rankOf(prefix string) int {
-	if !strings.ContainsAny(prefix, "[:") {
-		return Unknown
-	}
-	match := rankTag.FindStringSubmatch(prefix)
-	if match == nil {
-		return Unknown
-	}
-	rank, _ := strconv.Atoi(match[1] + match[2])
-	return rank
+// holdsWholeMessage reports whether text reaches a message's closing advice, or the next message.
+func holdsWholeMessage(text []byte) bool {
+	return bytes.Contains(text, []byte("Seedocumentation")) || bytes.Count(text, []byte(requestPhrase)) > 1
 }
 
 // sharedPrefix returns how much of line is a logger's prefix: what it has in common with template, any number matching
@@ -145,7 +141,15 @@ func sharedPrefix(template, line string) int {
 	return end
 }
 
-var squeeze = strings.NewReplacer(" ", "", "\t", "").Replace
+func squeeze(text string) string {
+	kept := make([]byte, 0, len(text))
+	for i := range len(text) {
+		if text[i] != ' ' && text[i] != '\t' {
+			kept = append(kept, text[i])
+		}
+	}
+	return string(kept)
+}
 
 func (p passage) near(lookBack int) (from int, text string) {
 	from = max(p.hit-lookBack, 0)
@@ -159,7 +163,7 @@ func (p passage) mayHaveFigures(lookBack int) bool {
 }
 
 // figures reads the message that the trigger belongs to. lookBack is how far before the trigger it may have begun.
-func (p passage) figures(lookBack int) (Figures, bool) {
+func (p passage) figures(lookBack int, wordings wordingCache) (Figures, bool) {
 	from, near := p.near(lookBack)
 	at := strings.Index(near, requestPhrase)
 	if behind := strings.LastIndex(near[:min(p.hit-from+len(requestPhrase), len(near))], requestPhrase); behind >= 0 {
@@ -172,10 +176,8 @@ func (p passage) figures(lookBack int) (Figures, bool) {
 	case at >= 0:
 		f := parseRequest(p.text[:from+at], p.bounded(from+at, requestPhrase))
 		return f, f.Requested != Unknown || f.Form != Caching || f.Backend != ""
-	case strings.Contains(near, "preemptivelyrejected"):
-		f := unknownFigures(Rejected)
-		f.Requested = sizeAfter(p.text[from:], "Requestedsize:")
-		return f, true
+	case strings.Contains(near, "preemptivelyrejected"), strings.Contains(near, "Preemptivelyrejecting"):
+		return parseRejection(p.text[from:]), true
 	}
 	after := p.text[p.hit:min(p.hit+context, len(p.text))]
 	if strings.HasPrefix(after, "NVML_SUCCESS") {
@@ -184,12 +186,40 @@ func (p passage) figures(lookBack int) (Figures, bool) {
 	if strings.Contains(p.lead, "excepttorch.") {
 		return Figures{}, false // source code
 	}
-	for _, wording := range numberless {
-		if wording.pattern.MatchString(p.text[max(p.hit-context, 0):p.hit]+after) || wording.pattern.MatchString(p.lead+after) {
-			return unknownFigures(wording.form), true
+	form, found := wordings.read(p.text[max(p.hit-context, 0):p.hit]+after, p.lead+after)
+	return unknownFigures(form), found
+}
+
+// wordingCache remembers what the patterns made of a text, since a server's log repeats one error without end.
+type wordingCache map[string]int
+
+// read finds the wording with no figures that either text has.
+func (c wordingCache) read(text, other string) (Form, bool) {
+	const mostRemembered = 4096
+	key := maskNumbers(text + "\n" + other)
+	index, seen := c[key]
+	if !seen {
+		index = slices.IndexFunc(numberless, func(w wording) bool { return w.pattern.MatchString(text) || w.pattern.MatchString(other) })
+		if len(c) == mostRemembered {
+			clear(c)
+		}
+		c[key] = index
+	}
+	if index < 0 {
+		return 0, false
+	}
+	return numberless[index].form, true
+}
+
+// maskNumbers makes timestamps alike. A digit in brackets is an error's code, and stays.
+func maskNumbers(text string) string {
+	masked := []byte(text)
+	for i := 1; i < len(masked); i++ {
+		if isDigit(masked[i]) && masked[i-1] != '(' {
+			masked[i] = '0'
 		}
 	}
-	return Figures{}, false
+	return string(masked)
 }
 
 // bounded returns the text from start up to the next message.

@@ -12,6 +12,11 @@ import (
 const MaxMessages = 1000
 
 const (
+	// mostSightings bounds memory when processes come and go without end.
+	mostSightings = 100_000
+	// copiesSearched is how many copies of a message are searched for a traceback.
+	copiesSearched = 3
+
 	chunkSize = 1 << 20
 	// lookBehind holds a traceback, and lookAhead a message that was wrapped and padded.
 	lookBehind = 32 << 10
@@ -31,6 +36,7 @@ var triggers = []struct {
 	{[]byte("total capac"), 80},
 	{[]byte("by PyTorch"), 600},
 	{[]byte("Out of memory"), 0},
+	{[]byte("Preemptively rejecting"), 0},
 	{[]byte("OUT_OF_MEMORY"), 0},
 	{[]byte("ALLOC_FAILED"), 0},
 	{[]byte("NVML_SUCCESS"), 0},
@@ -42,7 +48,10 @@ const lastOfMessage = 5
 
 type scanner struct {
 	Log
-	seen map[Figures]*Message
+	seen     map[Figures]*Message
+	wordings wordingCache
+	// sightings counts the pairs of a message and a process that printed it.
+	sightings int
 	// current is the trigger last seen in the message being passed, whose text ends by currentEnd.
 	current    int
 	currentEnd int64
@@ -50,7 +59,7 @@ type scanner struct {
 
 // Scan reads a log of any size in bounded memory.
 func Scan(source io.Reader) (*Log, error) {
-	s := scanner{seen: map[Figures]*Message{}}
+	s := scanner{seen: map[Figures]*Message{}, wordings: wordingCache{}}
 	buffer := make([]byte, 0, lookBehind+chunkSize+lookAhead)
 	var base, linesBefore int64 // of buffer[0]
 	for done := 0; ; {
@@ -95,17 +104,23 @@ func (s *scanner) scanChunk(buffer []byte, from, to int, base, linesBefore int64
 			s.current = h.trigger
 			continue
 		}
-		p, figures, ok := readAround(buffer, h)
+		p, figures, ok := s.readAround(buffer, h)
 		if !ok {
 			continue
 		}
-		if s.currentEnd = 0; figures.Form < Runtime {
+		if s.currentEnd = 0; figures.Form < Rejected {
 			s.current, s.currentEnd = h.trigger, base+int64(h.at)+lookAhead
 		}
 		message := s.count(figures)
-		if message.lastAt = base + int64(h.at); message.Copies == 1 {
-			linesBefore, counted = linesBefore+int64(bytes.Count(buffer[counted:h.at], []byte{'\n'})), h.at
-			message.Line, message.Rank, message.Traceback = linesBefore+1, p.rank, tracebackAbove(buffer[max(h.at-lookBehind, 0):h.at], p.rank)
+		s.noteSighting(message, p.who, base+int64(h.at))
+		if message.Copies == 1 {
+			linesBefore += int64(bytes.Count(buffer[counted:h.at], []byte{'\n'}))
+			counted = h.at
+			message.Line, message.Rank = linesBefore+1, p.who.rank()
+		}
+		// A notebook, or a job that logs the error before raising it, has the traceback above a later copy.
+		if message.Copies <= copiesSearched && !message.Traceback.Python {
+			message.Traceback = tracebackAbove(buffer[max(h.at-lookBehind, 0):h.at], p.who)
 		}
 	}
 	for _, other := range lookalikes {
@@ -116,7 +131,7 @@ func (s *scanner) scanChunk(buffer []byte, from, to int, base, linesBefore int64
 }
 
 // readAround takes a glance first, since most hits need no more and a log can have millions.
-func readAround(buffer []byte, h hit) (passage, Figures, bool) {
+func (s *scanner) readAround(buffer []byte, h hit) (passage, Figures, bool) {
 	const glanceBytes, glanceLength = 2 << 10, 2 * reach
 	lookBack := triggers[h.trigger].lookBack
 	before, from := buffer[max(h.at-1024-4*lookBack, 0):h.at], buffer[h.at:min(h.at+lookAhead, len(buffer))]
@@ -128,8 +143,18 @@ func readAround(buffer []byte, h hit) (passage, Figures, bool) {
 	if whole || p.mayHaveFigures(lookBack) {
 		p = newPassage(before, from, lookBack+reach, messageLength)
 	}
-	figures, ok := p.figures(lookBack)
+	figures, ok := p.figures(lookBack, s.wordings)
 	return p, figures, ok
+}
+
+func (s *scanner) noteSighting(message *Message, who process, at int64) {
+	if _, seen := message.lastAt[who]; !seen {
+		if s.sightings >= mostSightings && len(message.lastAt) > 0 {
+			return
+		}
+		s.sightings++
+	}
+	message.lastAt[who] = at
 }
 
 func (s *scanner) count(figures Figures) *Message {
@@ -137,7 +162,7 @@ func (s *scanner) count(figures Figures) *Message {
 		message.Copies++
 		return message
 	}
-	message := &Message{Figures: figures, Copies: 1}
+	message := &Message{Figures: figures, Copies: 1, lastAt: map[process]int64{}}
 	if len(s.Messages) == MaxMessages {
 		// The last message of a log is the one most likely to have been fatal, so it always has a place.
 		delete(s.seen, s.Messages[MaxMessages-1].Figures)

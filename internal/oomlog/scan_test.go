@@ -111,6 +111,49 @@ func TestRanksAndTracebacksAreKeptApart(t *testing.T) {
 	}
 }
 
+func TestProcessesAreToldApartByTheirPrefixes(t *testing.T) {
+	for _, prefix := range []string{
+		"(Worker pid=%d, ip=10.0.0.1) ", "[pod/job-%d/main] ", "worker-%d  | ", "[1,%d]<stderr>:", "[pod/job-%d/main] [rank0]: ",
+	} {
+		var text string
+		for i, who := range []int{1, 2, 1} {
+			text += fmt.Sprintf(prefix, who) + strings.Replace(modern, "2.00", fmt.Sprint(i+1, ".00"), 1) + "\n"
+		}
+		if m := scan(t, text); !m[0].Superseded || m[1].Superseded || m[2].Superseded {
+			t.Errorf("%s: got %+v", prefix, m)
+		}
+	}
+}
+
+func TestATracebackKeepsItsLineHoweverItWasSaved(t *testing.T) {
+	lines := []string{
+		"Traceback (most recent call last):", `  File "/job/train.py", line 3, in <module>`, "    main()",
+		`  File "/job/model.py", line 88, in forward`, "    self.head(x)",
+		`  File "/env/site-packages/torch/nn/functional.py", line 7, in gelu`, "    return f(x)", modern,
+	}
+	each := func(format func(line string) string) (text string) {
+		for _, line := range lines {
+			text += format(line)
+		}
+		return text
+	}
+	record := "{\n" + strings.Repeat("  \"label\": 1,\n", 20) + "  \"text\": %q\n},\n"
+	for name, text := range map[string]string{
+		"flattened": strings.Join(lines, " "),
+		"CR":        strings.Join(lines, "\r"),
+		"CSV":       each(func(line string) string { return `1,"` + strings.ReplaceAll(line, `"`, `""`) + "\"\r\n" }),
+		"JSON":      each(func(line string) string { return fmt.Sprintf(record, line) }),
+		"notebook": `"evalue": "` + modern + "\",\n" +
+			`"File \u001b[0;32m/job/model.py:88\u001b[0m, in Net.forward(self)\n--> 88 x\n",` + "\n\"" + modern,
+		"rich": "│ /job/model.py:88 in forward │\n│ │\n│ ❱ 88 │ x │\n│ │\n" +
+			"│ /env/site-packages/torch/nn/fun │\n│ ctional.py:7 in gelu │\n│ │\n│ ❱ 7 │ y │\n╰──╯\n" + modern,
+	} {
+		if got := scan(t, text)[0].Traceback.Site.String(); got != "model.py:88 forward" {
+			t.Errorf("%s: got %s", name, got)
+		}
+	}
+}
+
 func TestTracebacks(t *testing.T) {
 	const inTorch = "/env/site-packages/torch/nn/functional.py"
 	for above, want := range map[string]string{
@@ -147,6 +190,14 @@ func FuzzScan(f *testing.F) {
 			}
 		}
 	})
+}
+
+func BenchmarkScanOneErrorRepeated(b *testing.B) {
+	text := strings.Repeat("CUDA out of memory. Tried to allocate 2.00 GiB\n10:11:12 CUDA error: out of memory\n", 10_000)
+	b.SetBytes(int64(len(text)))
+	for b.Loop() {
+		scan(b, text)
+	}
 }
 
 func BenchmarkScan(b *testing.B) {

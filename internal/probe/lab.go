@@ -31,6 +31,8 @@ type lab struct {
 type pool struct {
 	handle cuda.Pool
 	limit  int64
+	// checked has the limit held here too, and not only by the driver.
+	checked bool
 }
 
 // block is filled when it is allocated and verified when it is freed.
@@ -105,7 +107,7 @@ func (l *lab) try(p *pool, stream cuda.Stream, size int64) *block {
 	}
 	b := l.fill(stream, address, size)
 	l.live[b] = true
-	if uncapped && l.usage(p).Reserved > p.limit {
+	if (uncapped || p.checked) && l.usage(p).Reserved > p.limit {
 		l.free(b)
 		l.trim(p)
 		return nil

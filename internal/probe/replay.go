@@ -43,7 +43,9 @@ func Replay(ctx context.Context, device cuda.Device, t *timeline.Timeline, budge
 		usage, event := t.At(t.Fatal).Usage(), t.Event(t.Fatal)
 		needed, room = max(needed, usage.Allocated+event.Size), usage.Reserved+int64(event.Address)
 	}
-	l := newLab(ctx, device, min(budget, spare))
+	// The driver rounds a pool's cap up to whole chunks, which would take it past the budget.
+	const chunk = 32 * units.MiB
+	l := newLab(ctx, device, min(budget, spare)/chunk*chunk)
 	player := player{lab: l, timeline: t, streams: map[uint64]cuda.Stream{}, blocks: map[int]*block{}}
 	fitted := needed <= l.budget && player.play()
 	usage := cuda.Usage{}
@@ -112,6 +114,7 @@ type player struct {
 func (p *player) play() bool {
 	t := p.timeline
 	p.pool = p.newPool(p.budget, keeping)
+	p.pool.checked = true
 	for i, b := range t.Blocks[:t.OlderBlocks] {
 		var stream uint64
 		if b.Span >= 0 {

@@ -41,6 +41,12 @@ func newFolder(limits pickle.Limits) *folder {
 	return f
 }
 
+// bytesHeld is the memory that the records take.
+func (f *folder) bytesHeld() int64 {
+	const eventBytes, annotationBytes = 32, 40
+	return eventBytes*int64(f.events.Len()) + annotationBytes*int64(len(f.annotations))
+}
+
 // fields holds a dict's values by key; an absent one is Missing.
 type fields [keyCategory + 1]pickle.Value
 

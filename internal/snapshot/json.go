@@ -11,8 +11,8 @@ import (
 	"gpumem/internal/snapshot/pickle"
 )
 
-// decodeJSON feeds one JSON value to the builder, token by token.
-func decodeJSON(source io.Reader, builder *pickle.Builder) (pickle.Value, error) {
+// decodeJSON feeds one JSON value to the builder, token by token. unused is what it read beyond that value.
+func decodeJSON(source io.Reader, builder *pickle.Builder) (root pickle.Value, unused []byte, err error) {
 	guard := &tokenGuard{source: source, builder: builder}
 	decoder := json.NewDecoder(guard)
 	decoder.UseNumber()
@@ -29,10 +29,12 @@ func decodeJSON(source io.Reader, builder *pickle.Builder) (pickle.Value, error)
 			err = builder.CheckDensity(decoder.InputOffset())
 		}
 		if err != nil {
-			return pickle.Value{}, fmt.Errorf("JSON at byte %d: %w", decoder.InputOffset(), err)
+			return root, nil, fmt.Errorf("JSON at byte %d: %w", decoder.InputOffset(), err)
 		}
 		if depth == 0 {
-			return builder.Result()
+			unused, _ = io.ReadAll(decoder.Buffered())
+			root, err = builder.Result()
+			return root, unused, err
 		}
 	}
 }
@@ -89,7 +91,11 @@ func (g *tokenGuard) Read(p []byte) (int, error) {
 	if err := g.builder.CheckString(g.sinceToken / longestEscape); err != nil {
 		return 0, err
 	}
-	n, err := g.source.Read(p)
+	// The decoder looks through a run of white space again after every read, so reads must grow with its buffer.
+	n, err := io.ReadFull(g.source, p)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = io.EOF
+	}
 	g.sinceToken += uint64(n)
 	return n, err
 }

@@ -1,6 +1,8 @@
 package snapshot
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,22 +18,42 @@ const maxOldPickle = 512 * units.MiB
 
 // Load reads the one snapshot that path holds.
 func Load(path string, options input.Options) (*Snapshot, error) {
-	content, err := input.Open(input.File{Path: path}, options)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	defer content.Close()
-	snap, err := Read(content, options.Limits)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	var snap *Snapshot
+	var failure, foreign error
+	input.Each(input.File{Path: path}, options, func(file input.File, content *input.Content, err error) {
+		var found *Snapshot
+		if err == nil && failure == nil {
+			found, err = Read(content, options.Limits)
+		}
+		switch {
+		case failure != nil:
+		case file.Found && input.IsForeign(err):
+			foreign = err
+		case err == nil && snap != nil:
+			failure = errors.New("the archive holds several snapshots where one is needed; unpack it first")
+		default:
+			snap, failure = found, err
+		}
+	})
+	if snap == nil || failure != nil {
+		return nil, fmt.Errorf("%s: %w", path, cmp.Or(failure, foreign))
 	}
 	return snap, nil
 }
 
+// memoryAllowed keeps a snapshot's cost in proportion to the file as it is stored, however well that is compressed.
+func memoryAllowed(content *input.Content, limits input.Limits) int64 {
+	const forAnyFile, forEachByte = 64 * units.MiB, 64 // for each unit of Expansion
+	const plenty = 1 << 60
+	return int64(min(float64(limits.Expansion)*float64(forAnyFile+forEachByte*content.BytesStored()), plenty))
+}
+
 // Read decodes unwrapped content. A file that is cut short gives what it holds, with Cut set.
 func Read(content *input.Content, limits input.Limits) (*Snapshot, error) {
-	f := newFolder(pickle.Limits{Depth: limits.Depth, String: limits.String})
-	root, err := decode(content, f.Builder)
+	var f *folder
+	memory := func() int64 { return memoryAllowed(content, limits) - f.bytesHeld() }
+	f = newFolder(pickle.Limits{Depth: limits.Depth, String: limits.String, Memory: memory})
+	root, unused, err := decode(content, f.Builder)
 	truncated := errors.Is(err, io.ErrUnexpectedEOF)
 	var cutKey pickle.Value
 	if truncated {
@@ -43,6 +65,12 @@ func Read(content *input.Content, limits input.Limits) (*Snapshot, error) {
 	const allowance = 1 << 16
 	s := schema{folder: f, devices: map[int]*Device{}, budget: content.BytesRead()*int64(limits.Expansion) + allowance}
 	snap, err := s.read(root)
+	if err == nil && !truncated {
+		snap.LeftOver, err = content.Drain(unused)
+		// The old torch.save follows the object with a list of its storages.
+		snap.LeftOver = snap.LeftOver && content.Format != input.LegacyTorchSave
+		snap.Unchecked = content.Cut()
+	}
 	switch {
 	case truncated && (err != nil || len(snap.Devices) == 0):
 		return nil, fmt.Errorf("the file ends after %d bytes, before any whole segment; "+
@@ -71,32 +99,41 @@ func advise(err error) error {
 	return fmt.Errorf("not a valid memory snapshot: %w; copy it again, or write a new one with torch.cuda.memory._dump_snapshot()", err)
 }
 
-func decode(content *input.Content, builder *pickle.Builder) (pickle.Value, error) {
+// decode also returns what it read beyond the snapshot's end.
+func decode(content *input.Content, builder *pickle.Builder) (root pickle.Value, unused []byte, err error) {
+	pickles := 1
 	switch content.Format {
 	case input.Text:
-		return pickle.Value{}, &input.ForeignError{What: "text (for a log, use gpumem analyze)"}
+		return root, nil, &input.ForeignError{What: "text (for a log, use gpumem analyze)"}
 	case input.JSON:
 		return decodeJSON(content, builder)
 	case input.OldPickle:
-		data, err := io.ReadAll(io.LimitReader(content, maxOldPickle+1))
-		if err != nil {
-			return pickle.Value{}, err
-		}
-		if len(data) > maxOldPickle {
-			return pickle.Value{}, fmt.Errorf("pickle protocols 0 and 1 are read only up to %s", units.Bytes(maxOldPickle))
-		}
-		return pickle.DecodeOld(data, builder)
+		return decodeOld(content, builder)
+	case input.LegacyTorchSave:
+		pickles = 4 // a magic number, a version and facts about the system come before the object
 	}
 	decoder := pickle.NewDecoder(content, builder)
-	if content.Format == input.LegacyTorchSave {
-		// A magic number, a version and facts about the system come before the object.
-		for range 3 {
-			if _, err := decoder.Decode(); err != nil {
-				return pickle.Value{}, err
-			}
+	for ; pickles > 0 && err == nil; pickles-- {
+		root, err = decoder.Decode()
+	}
+	return root, decoder.Unused(), err
+}
+
+func decodeOld(content *input.Content, builder *pickle.Builder) (root pickle.Value, unused []byte, err error) {
+	const chunk, costPerByte = units.MiB, 8
+	var data bytes.Buffer
+	for err == nil {
+		if data.Len() > maxOldPickle {
+			return root, nil, fmt.Errorf("pickle protocols 0 and 1 are read only up to %s", units.Bytes(maxOldPickle))
+		}
+		if err = builder.CheckMemory(costPerByte * int64(data.Len())); err == nil {
+			_, err = io.CopyN(&data, content, chunk)
 		}
 	}
-	return decoder.Decode()
+	if !errors.Is(err, io.EOF) {
+		return root, nil, err
+	}
+	return pickle.DecodeOld(data.Bytes(), builder)
 }
 
 // ErrOtherDevice means that a file is sound, but not about the device that was asked for.

@@ -176,6 +176,7 @@ func (s *schema) readSettings(v pickle.Value) (*Settings, error) {
 	settings := &Settings{
 		Conf:           cmp.Or(s.Text(dict["PYTORCH_CUDA_ALLOC_CONF"]), s.Text(dict["PYTORCH_HIP_ALLOC_CONF"]), s.Text(dict["PYTORCH_ALLOC_CONF"])),
 		Expandable:     dict["expandable_segments"].Kind == pickle.Bool && dict["expandable_segments"].Bits == 1,
+		ROCm:           dict["PYTORCH_HIP_ALLOC_CONF"].Kind != pickle.Missing,
 		OnlyExpandable: dict["max_split_size"].Kind == pickle.Missing,
 	}
 	settings.MaxSplit, _ = sizeOf(dict["max_split_size"])

@@ -14,8 +14,39 @@ type Snapshot struct {
 	// Places are the streams and pools that events refer to.
 	Places []Place
 	Cut    Cut
+	// Unchecked says that the file's wrapping ends before its checksum, and LeftOver that more follows the snapshot.
+	Unchecked, LeftOver bool
 	// UnknownActions counts the trace entries that were passed over.
 	UnknownActions int
+}
+
+// Warning says what limits the evidence.
+type Warning struct {
+	Code string `json:"code"`
+	Text string `json:"text"`
+}
+
+var cutWarnings = map[Cut]string{
+	CutAfterTrace: "The file is cut short. Its trace is whole, but its settings or annotations are missing.",
+	CutInTrace: "The file is cut short, as when a job is killed while dumping. " +
+		"The final state is whole, but the newest events are missing.",
+	CutInSegments: "The file is cut short before its list of segments ends. " +
+		"The totals are too low, and all events are missing.",
+}
+
+// Damage says what is wrong with the file itself.
+func (s *Snapshot) Damage() []Warning {
+	var warnings []Warning
+	if s.Cut != Whole {
+		warnings = append(warnings, Warning{"truncated_file", cutWarnings[s.Cut]})
+	} else if s.Unchecked {
+		warnings = append(warnings, Warning{"truncated_file", "The file is cut short just before its checksum, so damage would not show."})
+	}
+	if s.LeftOver {
+		warnings = append(warnings, Warning{"trailing_data",
+			"More data follows the snapshot, perhaps a second one, and was not read. Give each snapshot a file of its own."})
+	}
+	return warnings
 }
 
 // Cut says what a file that ends early has lost.
@@ -94,6 +125,8 @@ type Settings struct {
 	Divisions   [16]int
 	// OnlyExpandable marks an allocator, XPU's, that has no other placement setting.
 	OnlyExpandable bool
+	// ROCm marks a build that names the variable PYTORCH_HIP_ALLOC_CONF.
+	ROCm bool
 }
 
 // Action is what a trace entry records.

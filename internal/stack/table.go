@@ -3,6 +3,12 @@ package stack
 
 import "encoding/binary"
 
+// One name or stack can be shared by any number of rows in a report, so each is bounded.
+const (
+	longestName = 1024 // bytes
+	mostCalls   = 256
+)
+
 // Frame is one call.
 type Frame struct {
 	File     string `json:"file"`
@@ -25,6 +31,7 @@ type Table struct {
 	infos    []Info
 	stackIDs map[string]ID
 	key      []byte
+	traits   Trait
 }
 
 // NewTable returns a table that holds only the empty stack.
@@ -39,6 +46,8 @@ func NewTable() *Table {
 
 // AddFrame interns a frame.
 func (t *Table) AddFrame(frame Frame) FrameID {
+	frame.File = frame.File[max(len(frame.File)-longestName, 0):]
+	frame.Function = frame.Function[:min(len(frame.Function), longestName)]
 	id, ok := t.frameIDs[frame]
 	if !ok {
 		id = FrameID(len(t.frames))
@@ -62,6 +71,7 @@ func (t *Table) Add(frames []FrameID) ID {
 		t.stacks = append(t.stacks, append([]FrameID(nil), frames...))
 		t.infos = append(t.infos, t.describe(frames))
 		t.stackIDs[string(key)] = id
+		t.traits |= t.infos[id].Traits
 	}
 	return id
 }
@@ -81,12 +91,18 @@ func (t *Table) Len() int { return len(t.stacks) }
 // Info says what a stack means.
 func (t *Table) Info(id ID) *Info { return &t.infos[id] }
 
-// Calls returns a stack's Python frames, or all of them when it has none, innermost first.
+// Shows reports whether any stack has one of traits.
+func (t *Table) Shows(traits Trait) bool { return t.traits&traits != 0 }
+
+// Calls returns a stack's innermost Python frames, or any when it has none, innermost first.
 func (t *Table) Calls(id ID) []Frame {
 	var calls []Frame
 	for _, frame := range t.stacks[id] {
 		if t.roles[frame].origin != native || !t.infos[id].Python {
 			calls = append(calls, t.frames[frame])
+		}
+		if len(calls) == mostCalls {
+			break
 		}
 	}
 	return calls

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ulikunitz/xz"
+	"github.com/mikelolasagasti/xz"
 )
 
 // Must ends a test at an error.
@@ -57,7 +57,7 @@ func Read(t testing.TB, path string) []byte {
 	if !strings.HasSuffix(path, ".xz") {
 		return data
 	}
-	reader, err := xz.NewReader(bytes.NewReader(data))
+	reader, err := xz.NewReader(bytes.NewReader(data), xz.DefaultDictMax)
 	Must(t, err)
 	data, err = io.ReadAll(reader)
 	Must(t, err)

@@ -67,11 +67,4 @@ func (t *Timeline) kindOf(block *Block, parameterSizes map[int64]bool, hasModel 
 }
 
 // Shows reports whether any stack in the snapshot has one of traits.
-func (t *Timeline) Shows(traits stack.Trait) bool {
-	for id := range t.Snapshot.Stacks.Len() {
-		if t.Snapshot.Stacks.Info(stack.ID(id)).Has(traits) {
-			return true
-		}
-	}
-	return false
-}
+func (t *Timeline) Shows(traits stack.Trait) bool { return t.Snapshot.Stacks.Shows(traits) }

@@ -8,6 +8,11 @@ import (
 // npuPadding is what Ascend's allocator adds to every request.
 const npuPadding = 32
 
+// Variable is where the recorded job's allocator reads its settings from.
+func (t *Timeline) Variable() allocator.Variable {
+	return allocator.VariableOn(t.Snapshot.Settings != nil && t.Snapshot.Settings.ROCm)
+}
+
 func settingsOf(snap *snapshot.Snapshot, device *snapshot.Device) allocator.Settings {
 	if recorded := snap.Settings; recorded != nil {
 		// The string may hold options newer than this parser. It is needed only for those with no key of their own.

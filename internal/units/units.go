@@ -18,23 +18,11 @@ const (
 	TiB
 )
 
-// vendorShare is how much of a card sold as "80GB" is there to use, as a share of 80 GiB.
-const vendorShare = 0.99
-
 var sizePattern = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?b?)|b|bytes?)?$`)
 
 // Parse reads a size such as "80GiB", "80G", "79.15 GiB" or plain bytes. Every multiple is binary.
 func Parse(text string) (int64, error) {
 	size, _, err := parse(text)
-	return size, err
-}
-
-// ParseCapacity reads a card's total. It takes "80GB" as a vendor's figure, a little under 80 GiB.
-func ParseCapacity(text string) (int64, error) {
-	size, unit, err := parse(text)
-	if unit == "gb" {
-		size = int64(float64(size) * vendorShare)
-	}
 	return size, err
 }
 

@@ -19,8 +19,8 @@ func TestSizesAreReadAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestAVendorsFigureIsALittleLess(t *testing.T) {
-	vendor, _ := ParseCapacity("100GB")
-	exact, _ := ParseCapacity("100GiB")
+	vendor, _ := new(Card).SetCapacity("100GB")
+	exact, _ := new(Card).SetCapacity("100GiB")
 	if vendor != 99*GiB || exact != 100*GiB {
 		t.Errorf("100GB is %d and 100GiB is %d", vendor, exact)
 	}

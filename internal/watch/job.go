@@ -33,9 +33,10 @@ func jobOn(device nvml.Device, holder nvml.Process, stats *jobstats.Stats) *Job 
 }
 
 func judge(d jobstats.Device, free *int64) diagnose.Diagnosis {
-	history := &diagnose.History{PeakAllocated: d.PeakAllocated, PeakReserved: d.PeakReserved}
+	history := &diagnose.History{PeakAllocated: d.PeakAllocated, PeakReserved: d.PeakReserved, Errors: d.OOMs}
 	if d.StepsPerPoint > 0 {
 		history.Steps, history.LateGrowth = len(d.Floor)*d.StepsPerPoint, d.PeakReserved-d.EarlyReserved
+		history.FloorRate = diagnose.LateRate(d.Floor) / int64(d.StepsPerPoint)
 		if growth, grows := diagnose.SeriesGrows(d.Floor, d.StepsPerPoint); grows {
 			history.Leaks = []diagnose.Growth{growth}
 		}
@@ -46,11 +47,7 @@ func judge(d jobstats.Device, free *int64) diagnose.Diagnosis {
 	if free != nil {
 		evidence.Card = units.Card{Capacity: d.Reserved + *free}
 	}
-	diagnosis := diagnose.Judge(evidence)
-	if d.OOMs > 0 {
-		diagnosis.Doubt(diagnose.Low, fmt.Sprintf("It has had %s; a snapshot says why.", units.Count(d.OOMs, "out-of-memory error")))
-	}
-	return diagnosis
+	return diagnose.Judge(evidence)
 }
 
 // RequestSnapshot asks a process under gpumem run for a snapshot, waits, and returns the file's path as the process sees it.

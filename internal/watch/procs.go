@@ -52,15 +52,17 @@ func (p Procs) started(pid int) uint64 {
 }
 
 var (
-	uidLine       = regexp.MustCompile(`(?m)^Uid:\s+\d+\s+(\d+)`)
-	innerPIDLine  = regexp.MustCompile(`(?m)^NSpid:.*\s(\d+)\s*$`)
-	containerPath = regexp.MustCompile(`(?:docker|containerd|crio|libpod|kubepods)\S*?[-/:]([0-9a-f]{12})[0-9a-f]{52}`)
-	slurmPath     = regexp.MustCompile(`slurm\S*/job_(\d+)`)
+	uidLine      = regexp.MustCompile(`(?m)^Uid:\s+\d+\s+(\d+)`)
+	innerPIDLine = regexp.MustCompile(`(?m)^NSpid:.*\s(\d+)\s*$`)
+	// A container's cgroup ends in its id. From inside a cgroup namespace, the path names no runtime.
+	containerPath = regexp.MustCompile(`(?:docker|containerd|crio|libpod|kubepods|/pod[0-9a-f]|/\.\.)\S*?[-/:]([0-9a-f]{12})[0-9a-f]{52}`)
+	// From Slurm 26.05 a job's cgroup has its SLUID, which squeue also takes, in place of its number.
+	slurmPath = regexp.MustCompile(`slurm\S*/(?:job_(\d+)|(s[0-9A-HJKMNP-TV-Z]{13})\b)`)
 )
 
 func firstMatch(pattern *regexp.Regexp, data []byte) *string {
 	if match := pattern.FindSubmatch(data); match != nil {
-		return new(string(match[1]))
+		return new(string(bytes.Join(match[1:], nil)))
 	}
 	return nil
 }

@@ -24,6 +24,8 @@ type GPU struct {
 	Unattributed     *int64   `json:"unattributed"`
 	NearlyFull       bool     `json:"nearly_full"`
 	SecondsUntilFull *float64 `json:"seconds_until_full"`
+	// MostlyOthers says that the largest holder is one that the filter left out.
+	MostlyOthers bool `json:"-"`
 	// Holders are the processes, the largest first.
 	Holders []Process `json:"processes"`
 }

@@ -109,10 +109,12 @@ func TestHistoryStaysBoundedOverDays(t *testing.T) {
 func TestIdentity(t *testing.T) {
 	id := strings.Repeat("ab12", 16)
 	for cgroup, want := range map[string]string{
-		"0::/system.slice/docker-" + id + ".scope":               "ab12ab12ab12 ",
-		"0::/kubepods/burstable/pod0f-1/" + id:                   "ab12ab12ab12 ",
-		"0::/system.slice/slurmstepd.scope/job_4711/step_0/user": " 4711",
-		"0::/user.slice/user-1000.slice/session-2.scope":         " ",
+		"0::/system.slice/docker-" + id + ".scope":                   "ab12ab12ab12 ",
+		"0::/kubepods/burstable/pod0f-1/" + id:                       "ab12ab12ab12 ",
+		"0::/system.slice/slurmstepd.scope/job_4711/step_0/user":     " 4711",
+		"0::/../../pod0f-1/" + id:                                    "ab12ab12ab12 ",
+		"0::/system.slice/n1_slurmstepd.scope/sEKNKTV3WPV500/step_0": " sEKNKTV3WPV500",
+		"0::/user.slice/user-1000.slice/session-2.scope":             " ",
 	} {
 		n := newNode(t)
 		n.start(t, 100, "libcuda", cgroup)
@@ -162,5 +164,20 @@ func TestLiveVerdictsGoByUUID(t *testing.T) {
 	}
 	if job := jobOn(nvml.Device{UUID: "GPU-dd"}, nvml.Process{}, stats); job != nil {
 		t.Errorf("another GPU got %+v", job)
+	}
+}
+
+func TestAJobThatRanOutOfMemoryIsNotHealthy(t *testing.T) {
+	if d := judge(jobstats.Device{OOMs: 1, StepsPerPoint: 1, Floor: make([]int64, 20)}, nil); d.Verdict == diagnose.Healthy {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestAFilterKnowsWhenItHidesTheLargestHolder(t *testing.T) {
+	n := newNode(t)
+	for pid, want := range map[int]bool{0: false, 7: false, 8: true} {
+		if n.filter.PID = pid; n.Sample(n.now).GPUs[0].MostlyOthers != want {
+			t.Errorf("with --pid %d", pid)
+		}
 	}
 }

@@ -89,13 +89,15 @@ func (w *Watcher) sampleGPU(device nvml.Device, previous map[trackKey]*track, no
 		if process.BytesPerSecond != nil {
 			growth += *process.BytesPerSecond
 		}
-		if w.filter.PID == 0 || w.filter.PID == holder.PID {
-			gpu.Holders = append(gpu.Holders, process)
-		}
+		gpu.Holders = append(gpu.Holders, process)
 	}
 	slices.SortFunc(gpu.Holders, func(a, b Process) int {
 		return cmp.Or(cmp.Compare(*cmp.Or(b.Used, new(int64)), *cmp.Or(a.Used, new(int64))), cmp.Compare(a.PID, b.PID))
 	})
+	if w.filter.PID != 0 && len(gpu.Holders) > 0 {
+		gpu.MostlyOthers = gpu.Holders[0].PID != w.filter.PID
+		gpu.Holders = slices.DeleteFunc(gpu.Holders, func(p Process) bool { return p.PID != w.filter.PID })
+	}
 	if allKnown && device.Used != nil {
 		gpu.Unattributed = new(max(*device.Used-attributed, 0))
 	}

@@ -28,6 +28,7 @@ func (p *Program) caveats(tried []allocator.Settings, room Room) []string {
 		units.Count(len(t.Caught), "out-of-memory error"))
 	add(room.Bytes > 0 && t.Shows(stack.Convolution), "The job runs convolutions. When memory is short cuDNN picks algorithms with smaller workspaces, "+
 		"so it may survive, more slowly, where a replay fails.")
+	add(t.Variable() == allocator.HIPVariable, "%s", allocator.ROCmCaveat)
 	add(p.private > 0, "%s in private pools are kept as recorded.", units.Count(p.private, "allocation"))
 	add(t.NoCompletions, "The trace has no free_completed events, so frees count as complete at once.")
 	add(p.collectionCap() > 0 && room.cap == 0, "The recorded job collected garbage under a cap that the snapshot does not record; it is estimated as %s.",

@@ -20,13 +20,14 @@ type outcome struct {
 // replay runs the program until a request fails. Under the recorded settings it starts from the recorded layout and
 // takes new segments at their recorded addresses; under any others, neither would have come about.
 func (p *Program) replay(config allocator.Config) outcome {
-	a, t := allocator.New(config), p.timeline
-	recorded := config.Settings == t.Settings
+	a := allocator.New(config)
+	recorded := p.placesAsRecorded(config)
+	if recorded && !a.Adopt(p.older) {
+		a, recorded = allocator.New(config), false
+	}
 	var result outcome
 	start := []op{{kind: opHold, size: p.olderPrivate, event: timeline.Start}}
-	if recorded {
-		a.Adopt(p.older)
-	} else {
+	if !recorded {
 		start = append(start, p.olderOps...)
 	}
 	for _, ops := range [][]op{start, p.ops} {
@@ -40,6 +41,18 @@ func (p *Program) replay(config allocator.Config) outcome {
 	a.EmptyCache()
 	result.held = a.Reserved
 	return result
+}
+
+// placesAsRecorded passes over the options that cannot move a block. A cap acts only by refusing.
+func (p *Program) placesAsRecorded(config allocator.Config) bool {
+	placement := func(s allocator.Settings) allocator.Settings {
+		s.Other, s.Fraction = "", 0
+		if config.Cap == 0 {
+			s.GCThreshold = 0
+		}
+		return s
+	}
+	return placement(config.Settings) == placement(p.timeline.Settings)
 }
 
 func (p *Program) apply(a *allocator.Allocator, o *op, recorded bool, result *outcome) bool {

@@ -3,6 +3,7 @@ package whatif
 import (
 	"errors"
 	"math"
+	"strings"
 
 	"gpumem/internal/allocator"
 	"gpumem/internal/diagnose"
@@ -26,6 +27,9 @@ type Room struct {
 func (p *Program) RoomOn(card units.Card) Room {
 	t := p.timeline
 	room := Room{Bytes: card.Room(), Basis: "--capacity less --overhead", capacity: card.Capacity}
+	if card.Nominal {
+		room.Basis += ". " + strings.TrimSuffix(card.NominalCaveat(), ".")
+	}
 	if card.Capacity == 0 {
 		room.Basis, room.capacity = "no request failed and no --capacity was given", t.Device.Capacity
 	}
@@ -74,14 +78,40 @@ func (p *Program) minRoom(config allocator.Config, room Room) int64 {
 	if room.cap > 0 && config.Fraction == 0 {
 		config.Cap = 0 // that cap is the room being varied
 	}
-	for config.Room = max(p.least, allocator.SmallSegment); config.Room < 1<<61; config.Room += config.Room / 100 {
+	// A job that needs far more than its tensors would take too many replays to climb to, so the last stretch is halved.
+	const mostClimbs, beyondAnyCard = 48, 1 << 60
+	config.Room = max(p.least, allocator.SmallSegment)
+	for range mostClimbs {
 		result := p.replay(config)
 		if result.failed == nil {
 			return config.Room
 		}
-		if config.Cap > 0 && config.Room > config.Cap {
-			break
+		if result.LeastRefused == 0 || config.Room > beyondAnyCard {
+			return 0
+		}
+		for config.Room < result.LeastRefused {
+			config.Room += config.Room / 100
 		}
 	}
-	return 0
+	return p.halveToRoom(config)
+}
+
+// halveToRoom searches upward from config's room.
+func (p *Program) halveToRoom(config allocator.Config) int64 {
+	low := config.Room
+	config.Room = 0
+	unlimited := p.replay(config)
+	if unlimited.failed != nil {
+		return 0
+	}
+	high := unlimited.PeakReserved
+	for high-low > high/100 {
+		config.Room = low + (high-low)/2
+		if p.replay(config).failed == nil {
+			high = config.Room
+		} else {
+			low = config.Room
+		}
+	}
+	return high
 }

@@ -101,7 +101,7 @@ func (p *Program) Ask(question Question) (*Result, error) {
 		rivals = append([]Run{recorded}, rivals...)
 	}
 	if result.Best = best(rivals); result.Best != nil {
-		result.Paste = allocator.ShellLine(*result.Best)
+		result.Paste = t.Variable().ShellLine(*result.Best)
 	}
 	result.Caveats = p.caveats(settings, room)
 	return result, nil
@@ -197,7 +197,20 @@ func best(runs []Run) *string {
 	if slices.ContainsFunc(good, func(r Run) bool { return r.Recorded }) {
 		return nil
 	}
-	return &good[0].Conf
+	winner := good[0]
+	for _, rival := range good {
+		if rival.beats(winner) {
+			winner = rival
+		}
+	}
+	return &winner.Conf
+}
+
+// beats reports whether a run is better in one of the table's sizes, and worse in no column that counts.
+func (r Run) beats(other Run) bool {
+	room, otherRoom := *cmp.Or(r.MinRoom, &r.PeakReserved), *cmp.Or(other.MinRoom, &other.PeakReserved)
+	noWorse := r.Retries <= other.Retries && r.PeakReserved <= other.PeakReserved && room <= otherRoom
+	return noWorse && (r.PeakReserved < other.PeakReserved || room < otherRoom)
 }
 
 // Name is the run's settings for a table, with a star for the recorded ones.

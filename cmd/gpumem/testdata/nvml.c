@@ -2,8 +2,10 @@
 // which grows at every reading. With -DOLD_DRIVER it lacks the newer symbols.
 #include <stdint.h>
 #include <stdio.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <unistd.h>
 
 enum { OK = 0, NOT_SUPPORTED = 3, NO_PERMISSION = 4, NOT_FOUND = 6, TOO_SMALL = 7, NOT_LOADED = 9, LOST = 15, MISMATCH = 18 };
@@ -32,6 +34,10 @@ int nvmlShutdown(void) { return OK; }
 
 int nvmlDeviceGetCount_v2(unsigned *count) {
   readings++;
+  if (fault("hang") && readings > 2) {
+    fputs("hanging\n", stderr);
+    for (;;) pause();
+  }
   *count = fault("none") ? 0 : 2;
   return OK;
 }

@@ -134,7 +134,7 @@ func viewOf(r *analyze.Report, level detail) view {
 		return v
 	}
 	v.Report = new(*r)
-	v.Report.Places, v.Report.Findings = r.Places[:min(len(r.Places), mostRows)], r.Findings[:min(len(r.Findings), mostRows)]
+	v.Report.Places, v.Report.EndSites = r.Places[:min(len(r.Places), mostRows)], r.EndSites[:min(len(r.EndSites), mostRows)]
 	if r.Peak != nil {
 		v.Report.Peak = new(*r.Peak)
 		v.Report.Peak.Sites = r.Peak.Sites[:min(len(r.Peak.Sites), mostRows)]

@@ -78,6 +78,7 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	for _, gpu := range sample.GPUs {
 		s := series{out, gpuLabels, []string{gpu.ID(), label(&gpu.UUID), label(&gpu.Name)}}
 		emit(s, "gpu_readable", "Whether the GPU's memory could be read.", flag(gpu.Used != nil))
+		emit(s, "gpu_faulty", "Whether a call failed, other than by being unsupported or forbidden.", flag(gpu.Faulty))
 		emit(s, "gpu_capacity_bytes", "The GPU's memory.", gpu.Total)
 		emit(s, "gpu_driver_reserved_bytes", "Memory that the driver keeps for itself.", gpu.DriverReserved)
 		emit(s, "gpu_used_bytes", "Memory in use.", gpu.Used)

@@ -34,7 +34,7 @@ func scrape() string {
 
 func TestNamesAreStableAndUnknownHasNoSeries(t *testing.T) {
 	page := scrape()
-	if testkit.Golden(t, "testdata/metrics.txt", page); strings.Count(page, `gpu="1"`) != 1 || strings.Contains(page, "secret") {
+	if testkit.Golden(t, "testdata/metrics.txt", page); strings.Count(page, `gpu="1"`) != 2 || strings.Contains(page, "secret") {
 		t.Error(page)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -26,7 +25,7 @@ func Analysis(w io.Writer, result *analyze.Result, style Style) error {
 	for _, r := range reports {
 		if result.Overview != nil {
 			p.blank()
-			p.linef(faint, "%s", strings.TrimSuffix(r.Source, filepath.Base(r.Source))+r.Label())
+			p.linef(faint, "%s", r.Place())
 		}
 		p.report(r)
 	}
@@ -39,6 +38,9 @@ func (p *page) report(r *analyze.Report) {
 		lead = fmt.Sprintf("GPU %d: ", *r.Device)
 	}
 	p.verdict(lead, r.Diagnosis)
+	if r.Message != nil && r.Message.Processes > 1 {
+		p.paragraph("", "The same message came from "+names([]*analyze.Report{r})+".")
+	}
 	p.blank()
 	p.findings(r)
 	p.fixes(r.Fixes)

@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"gpumem/internal/analyze"
@@ -23,6 +24,10 @@ func (p *page) evidence(r *analyze.Report) {
 	}
 	if r.Peak != nil && (p.Verbose || r.Verdict != diagnose.Fragmentation) {
 		p.peak(r.Peak)
+	}
+	if slices.ContainsFunc(r.EndSites, func(s analyze.SiteBytes) bool { return s.Site != nil }) {
+		p.paragraph(section("Live", 0), "by line, when the snapshot was taken")
+		p.sites(r.EndSites, r.End.Allocated)
 	}
 	if len(r.CachedSizes) > 0 && (p.Verbose || r.Verdict == diagnose.Fragmentation) {
 		p.cachedSizes(r.CachedSizes)
@@ -100,14 +105,18 @@ func (p *page) peak(peak *analyze.Peak) {
 	} else {
 		p.linef(bold, "%s", label)
 	}
+	p.sites(peak.Sites, peak.Allocated)
+}
+
+func (p *page) sites(sites []analyze.SiteBytes, total int64) {
 	var rows [][]string
-	rest, shown := peak.Allocated, p.shown(len(peak.Sites))
-	for _, site := range peak.Sites[:shown] {
-		rows = append(rows, []string{units.Bytes(site.Bytes), units.Percent(site.Bytes, peak.Allocated), siteName(site.Site, 56)})
+	rest, shown := total, p.shown(len(sites))
+	for _, site := range sites[:shown] {
+		rows = append(rows, []string{units.Bytes(site.Bytes), units.Percent(site.Bytes, total), siteName(site.Site, 56)})
 		rest -= site.Bytes
 	}
-	if shown < len(peak.Sites) {
-		rows = append(rows, []string{units.Bytes(rest), units.Percent(rest, peak.Allocated), units.Count(len(peak.Sites)-shown, "more line")})
+	if shown < len(sites) {
+		rows = append(rows, []string{units.Bytes(rest), units.Percent(rest, total), units.Count(len(sites)-shown, "more line")})
 	}
 	p.table(margin, "rrl", nil, rows)
 	p.blank()

@@ -53,16 +53,22 @@ func (p *page) overview(result *analyze.Result) {
 // names calls reports by their ranks if they all have one, and else by the first one's file.
 func names(reports []*analyze.Report) string {
 	var numbers []int
+	ranked, processes := 0, 0
 	for _, r := range reports {
 		if r.Rank != nil {
-			numbers = append(numbers, *r.Rank)
+			numbers, ranked = append(numbers, *r.Rank), ranked+1
+		}
+		if r.Message != nil {
+			numbers, processes = append(numbers, r.Message.Ranks...), processes+r.Message.Processes
 		}
 	}
 	first := reports[0]
 	switch {
-	case len(numbers) == len(reports):
+	case ranked == len(reports):
 		slices.Sort(numbers)
 		return ranks(slices.Compact(numbers))
+	case processes > len(reports):
+		return units.Count(processes, "process")
 	case len(reports) > 1:
 		return fmt.Sprintf("%s, %d more", first.Label(), len(reports)-1)
 	case first.Device != nil && *first.Device > 0:

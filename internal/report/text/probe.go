@@ -71,7 +71,7 @@ func Replay(w io.Writer, r *probe.Replayed, style Style) error {
 	p := &page{Style: style}
 	p.paragraph("", r.Answer)
 	if r.Helps {
-		p.linef(cyan, "  %s", allocator.ShellLine("backend:cudaMallocAsync"))
+		p.linef(cyan, "  %s", allocator.CUDAVariable.ShellLine("backend:cudaMallocAsync"))
 	}
 	p.blank()
 	p.table(0, "lrr", []string{"", "peak in use", "peak reserved"}, [][]string{

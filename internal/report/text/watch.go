@@ -114,6 +114,9 @@ func memorySummary(gpu *watch.GPU) string {
 }
 
 func nearlyFull(gpu *watch.GPU) string {
+	if gpu.MostlyOthers {
+		return "NEARLY FULL, and the largest holder is not the process asked about"
+	}
 	if len(gpu.Holders) == 0 || gpu.Holders[0].Used == nil {
 		return "NEARLY FULL, and no process in sight holds it"
 	}
@@ -170,6 +173,9 @@ func trendOf(process *watch.Process) string {
 
 func jobSummary(job *watch.Job) string {
 	summary := fmt.Sprintf("allocated %s, cached %s, reserved %s", units.Bytes(job.Allocated), units.Bytes(job.CachedUnused), units.Bytes(job.Reserved))
+	if job.OOMs > 0 {
+		summary += ", out of memory " + units.Count(job.OOMs, "time")
+	}
 	if job.Retries > 0 {
 		summary += ", retries " + strconv.Itoa(job.Retries)
 	}

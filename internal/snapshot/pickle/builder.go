@@ -9,6 +9,8 @@ import (
 type Limits struct {
 	Depth  int
 	String int64 // bytes
+	// Memory, if set, says how many more bytes the values may take. It may change as the file is read.
+	Memory func() int64
 }
 
 // batchSize is how many items Python writes at a time. A shorter batch is a container's last.
@@ -24,15 +26,16 @@ type node struct {
 // Builder assembles values on a stack, as a pickle does. The JSON reader drives it too.
 type Builder struct {
 	memo
-	limits     Limits
-	folder     Folder
-	stack      []Value
-	marks      []int
-	nodes      []node
-	kept       int64 // values held by nodes
-	strings    []string
-	stringIDs  map[string]uint32
-	lastString uint32
+	limits      Limits
+	folder      Folder
+	stack       []Value
+	marks       []int
+	nodes       []node
+	kept        int64 // values held by nodes
+	strings     []string
+	stringIDs   map[string]uint32
+	stringBytes int64
+	lastString  uint32
 }
 
 // NewBuilder returns an empty builder. With a nil folder every container is kept.
@@ -78,6 +81,17 @@ func (b *Builder) CheckDensity(bytesRead int64) error {
 	const allowance = 1 << 20
 	if int64(len(b.stack)+2*len(b.nodes))+b.kept > bytesRead/2+allowance || max(len(b.nodes), len(b.strings)) > MaxIndex/2 {
 		return errors.New("it holds far more loose values than a memory snapshot does")
+	}
+	const valueBytes, nodeBytes, stringBytes, slotBytes = 16, 32, 64, 4
+	held := valueBytes*(int64(len(b.stack)+len(b.boxes))+b.kept) + nodeBytes*int64(len(b.nodes))
+	held += stringBytes*int64(len(b.strings)) + b.stringBytes + slotBytes*int64(len(b.chunks))<<memoChunkBits
+	return b.CheckMemory(held)
+}
+
+// CheckMemory refuses a file that unpacks to more than its stored size allows.
+func (b *Builder) CheckMemory(held int64) error {
+	if b.limits.Memory != nil && held > b.limits.Memory() {
+		return &LimitError{"it unpacks to far more data than a snapshot of its size holds", "--max-expansion"}
 	}
 	return nil
 }

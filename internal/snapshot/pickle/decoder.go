@@ -41,6 +41,9 @@ func (d *Decoder) Decode() (Value, error) {
 	}
 }
 
+// Unused returns what was read from the source beyond the last STOP.
+func (d *Decoder) Unused() []byte { return d.data[d.pos:] }
+
 // runCommon is the hot path. It handles the opcodes that make up nearly all of a trace, while their operands are
 // sure to lie inside the window, and returns at anything that needs step.
 func (d *Decoder) runCommon() error {

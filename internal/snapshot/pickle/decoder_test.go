@@ -81,7 +81,7 @@ func TestOldProtocolsAreCheckedFirst(t *testing.T) {
 		"(lp0\naaa.":                                              "valid data",
 	} {
 		builder := NewBuilder(nil, testLimits)
-		root, err := DecodeOld([]byte(data), builder)
+		root, _, err := DecodeOld([]byte(data), builder)
 		if got := fmt.Sprint(spell(builder, root, new(100)), err); !strings.Contains(got, want) {
 			t.Errorf("%q gives %s, want %s", data, got, want)
 		}
@@ -95,7 +95,7 @@ func FuzzDecode(f *testing.F) {
 	}
 	f.Add([]byte("(dp0\nVa\np1\n(lp2\nI1\nas."))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, _ = DecodeOld(data, NewBuilder(nil, testLimits))
+		_, _, _ = DecodeOld(data, NewBuilder(nil, testLimits))
 		if builder, _, err := decode(bytes.NewReader(data)); errors.Is(err, io.ErrUnexpectedEOF) {
 			root, _ := builder.Salvage()
 			spell(builder, root, new(1000))

@@ -10,13 +10,13 @@ import (
 	"github.com/nlpodyssey/gopickle/types"
 )
 
-// DecodeOld reads a pickle of protocol 0 or 1 through gopickle.
-func DecodeOld(data []byte, builder *Builder) (Value, error) {
-	checked, err := checkOld(data, builder)
-	if err != nil {
-		return Value{}, err
+// DecodeOld reads a pickle of protocol 0 or 1 through gopickle. unused is what follows it.
+func DecodeOld(data []byte, builder *Builder) (root Value, unused []byte, err error) {
+	checked, unused, err := checkOld(data, builder)
+	if err == nil {
+		root, err = load(checked, builder)
 	}
-	return load(checked, builder)
+	return root, unused, err
 }
 
 // load trusts data's lengths: gopickle allocates what they declare before it reads.

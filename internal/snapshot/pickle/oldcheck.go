@@ -18,18 +18,18 @@ type oldChecker struct {
 }
 
 // checkOld returns data up to its STOP. It respells protocol 0's text, which gopickle decodes wrongly beyond ASCII.
-func checkOld(data []byte, builder *Builder) ([]byte, error) {
+func checkOld(data []byte, builder *Builder) (checked, unused []byte, err error) {
 	c := oldChecker{Builder: builder, rest: data, out: make([]byte, 0, len(data)), stored: map[uint64]bool{}}
 	for len(c.rest) > 0 {
 		op := c.rest[0]
 		if op == opStop {
-			return append(c.out, op), nil
+			return append(c.out, op), c.rest[1:], nil
 		}
 		if err := c.copyOpcode(op); err != nil {
-			return nil, fmt.Errorf("at byte %d: %w", len(data)-len(c.rest), err)
+			return nil, nil, fmt.Errorf("at byte %d: %w", len(data)-len(c.rest), err)
 		}
 	}
-	return nil, io.ErrUnexpectedEOF
+	return nil, nil, io.ErrUnexpectedEOF
 }
 
 func (c *oldChecker) copyOpcode(op byte) error {

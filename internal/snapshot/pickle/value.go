@@ -69,6 +69,7 @@ func (b *Builder) Intern(text []byte) Value {
 		id = uint32(len(b.strings))
 		b.strings = append(b.strings, string(text))
 		b.stringIDs[b.strings[id]] = id
+		b.stringBytes += int64(len(text))
 	}
 	b.lastString = id
 	return Value{Kind: String, Bits: uint64(id)}

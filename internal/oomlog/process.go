@@ -1,0 +1,58 @@
+package oomlog
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// process is who printed a line, as far as its prefix tells. The zero process is that of a line with no prefix.
+type process struct {
+	// tag is the name that a log collector gave it.
+	tag string
+	// rankPlusOne is 0 when the line has no rank.
+	rankPlusOne int
+}
+
+var (
+	// These are torchrun's, srun --label's and mpirun --tag-output's.
+	rankTag = regexp.MustCompile(`(?i)\[(?:rank|default)[ :=_]?(\d{1,7})\]|^\s*(\d{1,7}): |\[\d+,(\d{1,7})\]<std`)
+
+	collectorTags = []struct {
+		// sign is in every line that has the tag, and is quicker to look for.
+		sign    string
+		pattern *regexp.Regexp
+	}{
+		{"[pod/", regexp.MustCompile(`\[(pod/[^\]\s]+)\]`)},                   // kubectl logs --prefix
+		{" | ", regexp.MustCompile(`^([a-z][\w.-]*) +\| `)},                   // docker compose
+		{"pid=", regexp.MustCompile(`\([^()]*?(pid=\d+(?:, ip=[^)\s]+)?)\)`)}, // Ray and vLLM
+	}
+)
+
+func processOf(line string) process {
+	prefix := line[:min(len(line), longestPrefix)]
+	var p process
+	for _, tag := range collectorTags {
+		if !strings.Contains(prefix, tag.sign) {
+			continue
+		}
+		if match := tag.pattern.FindStringSubmatch(prefix); match != nil {
+			p.tag += match[1] + " "
+		}
+	}
+	start := strings.TrimLeft(prefix, " ")
+	if !strings.Contains(prefix, "[") && (start == "" || !isDigit(start[0])) {
+		return p
+	}
+	if match := rankTag.FindStringSubmatch(prefix); match != nil {
+		rank, _ := strconv.Atoi(cmp.Or(match[1], match[2], match[3]))
+		p.rankPlusOne = rank + 1
+	}
+	return p
+}
+
+func (p process) known() bool { return p != process{} }
+
+// rank may be Unknown.
+func (p process) rank() int { return p.rankPlusOne - 1 }
