@@ -80,7 +80,7 @@ func TestWatchGoesOnThroughFaults(t *testing.T) {
 func TestOnlyAGPUsOwnFaultIsAFault(t *testing.T) {
 	library := standInNVML(t)
 	for fault, want := range map[string]bool{"lost": true, "unsupported": false, "forbidden": false} {
-		if got := lastSample(t, []string{library, "STANDIN_FAULT=" + fault}, "--once").GPUs[1].Faulty; got != want {
+		if got := lastSample(t, []string{library, "STANDIN_FAULT=" + fault}, "--count", "2").GPUs[1].Faulty; got != want {
 			t.Errorf("with fault %q, faulty is %v", fault, got)
 		}
 	}

@@ -222,17 +222,20 @@ func (s *Settings) spellDivisions() string {
 	return "[" + strings.Join(pairs, ",") + "]"
 }
 
-// ShellLine is the command that puts conf into effect.
-func (v Variable) ShellLine(conf string) string {
+// ShellLines are the commands that put conf into effect.
+func (v Variable) ShellLines(conf string) []string {
 	if conf == "" {
-		return fmt.Sprintf("unset %s %s PYTORCH_ALLOC_CONF", CUDAVariable, HIPVariable)
+		return []string{fmt.Sprintf("unset %s PYTORCH_ALLOC_CONF", CUDAVariable), fmt.Sprint("unset ", HIPVariable)}
 	}
 	if strings.ContainsAny(conf, "[>") {
 		conf = "'" + conf + "'"
 	}
-	line := fmt.Sprintf("export %s=%s", v, conf)
+	export := fmt.Sprintf("export %s=%s", v, conf)
 	if v == HIPVariable {
-		line = fmt.Sprintf("unset %s; %s", CUDAVariable, line)
+		return []string{fmt.Sprint("unset ", CUDAVariable), export}
 	}
-	return line
+	return []string{export}
 }
+
+// ShellLine is ShellLines as one command.
+func (v Variable) ShellLine(conf string) string { return strings.Join(v.ShellLines(conf), "; ") }

@@ -168,10 +168,10 @@ func (r *Report) suggestSettings() {
 const expandable = "expandable_segments:True"
 
 func (r *Report) suggestConf(conf, text string) {
-	paste := r.advice.variable.ShellLine(conf)
+	paste := r.advice.variable.ShellLines(conf)
 	if r.advice.notebook {
 		text += " Restart the kernel, and run this before importing torch."
-		paste = fmt.Sprintf("import os; os.environ[%q] = %q", r.advice.variable, conf)
+		paste = []string{fmt.Sprintf("import os; os.environ[%q] = %q", r.advice.variable, conf)}
 	}
 	if settings, _ := allocator.Parse(conf); r.advice.vllm && settings.Expandable {
 		text += " It can break vLLM's sleep mode."
@@ -179,5 +179,5 @@ func (r *Report) suggestConf(conf, text string) {
 	if settings, _ := allocator.Parse(conf); r.advice.variable == allocator.HIPVariable && settings.Expandable {
 		text += " " + allocator.ROCmCaveat
 	}
-	r.Fixes = append(r.Fixes, Fix{Text: text, Conf: &conf, Paste: []string{paste}})
+	r.Fixes = append(r.Fixes, Fix{Text: text, Conf: &conf, Paste: paste})
 }
