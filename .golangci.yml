@@ -1,7 +1,9 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, misspell, nilerr, revive, unconvert, unparam, usestdlibvars, wastedassign]
+  enable: [bodyclose, copyloopvar, errorlint, lll, misspell, nilerr, revive, unconvert, unparam, usestdlibvars, wastedassign]
+  settings:
+    lll: {line-length: 120, tab-width: 4}
 formatters:
   enable: [gofmt]
 issues:

@@ -2,9 +2,12 @@
 package internal
 
 import (
+	"io/fs"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -14,9 +17,9 @@ import (
 // rows reads the table of the architecture page, so that the page cannot drift from the code.
 func rows(t *testing.T) map[string]int {
 	row := map[string]int{}
-	pattern := regexp.MustCompile("(?m)^\\| (\\d) \\| `([a-z/]+)` ")
+	pattern := regexp.MustCompile("(?m)^\\| (\\d+) \\| `([a-z/]+)` ")
 	for _, match := range pattern.FindAllStringSubmatch(string(testkit.Read(t, testkit.Path("docs", "architecture.md"))), -1) {
-		row[match[2]] = int(match[1][0] - '0')
+		row[match[2]], _ = strconv.Atoi(match[1])
 	}
 	return row
 }
@@ -49,4 +52,15 @@ func TestAPackageImportsOnlyFromRowsAboveIt(t *testing.T) {
 	if seen != len(row) {
 		t.Errorf("docs/architecture.md lists %d packages, and there are %d", len(row), seen)
 	}
+}
+
+func TestOnlyDiagnoseWritesAVerdict(t *testing.T) {
+	writes := regexp.MustCompile(`diagnose\.Diagnosis\{[^}]|\.(Verdict|Confidence)(, [\w.]+)* = `)
+	testkit.Must(t, filepath.WalkDir(testkit.Path(), func(path string, _ fs.DirEntry, err error) error {
+		isSource := strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go")
+		if isSource && writes.Match(testkit.Read(t, path)) {
+			t.Errorf("%s writes a verdict or a confidence", path)
+		}
+		return err
+	}))
 }

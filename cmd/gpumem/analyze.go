@@ -14,6 +14,7 @@ import (
 	"gpumem/internal/report/html"
 	"gpumem/internal/report/pprof"
 	"gpumem/internal/report/text"
+	"gpumem/internal/report/view"
 	"gpumem/internal/units"
 )
 
@@ -43,8 +44,8 @@ and may be compressed.`,
 	completeWith(cmd, "fail-on", failOnNames()...)
 
 	cmd.RunE = action(func(cmd *cobra.Command, paths []string) (err error) {
-		options := analyze.Options{Device: *device, At: *at}
-		if options.Card, err = card(); err != nil {
+		request := analysisRequest{limits: limits, out: out, style: style, at: *at, device: *device}
+		if request.card, err = card(); err != nil {
 			return err
 		}
 		if err := checkAnalyzeFlags(out, *at, *failOn); err != nil {
@@ -59,7 +60,7 @@ and may be compressed.`,
 		if style.Verbose && !cmd.Flags().Changed("top") {
 			style.Top = 0
 		}
-		result, err := analyzeAndWrite(cmd, paths, limits, options, out, *style)
+		result, err := request.run(cmd, paths)
 		switch {
 		case err != nil:
 			return err
@@ -112,26 +113,47 @@ func checkAnalyzeFlags(out *output, at string, failOn []string) error {
 	return nil
 }
 
-// analyzeAndWrite reports on what it can read, and names the rest on standard error.
-func analyzeAndWrite(cmd *cobra.Command, paths []string, limits *input.Limits, options analyze.Options, out *output, style text.Style) (*analyze.Result, error) {
-	write := func(result *analyze.Result) error { return writeResult(out, result, style, text.Analysis) }
+// analysisRequest is the flags that analyze and run share.
+type analysisRequest struct {
+	limits *input.Limits
+	out    *output
+	style  *text.Style
+	card   units.Card
+	device int
+	at     string
+}
+
+// pageRows is how many rows of a ranking the page shows unless --top says otherwise.
+const pageRows = 10
+
+// run reports on what it can read, and names the rest on standard error.
+func (r analysisRequest) run(cmd *cobra.Command, paths []string) (*analyze.Result, error) {
+	out, limits, wanted := r.out, r.limits, view.Wanted{At: r.at}
+	options := analyze.Options{Card: r.card, Device: r.device, NeedsSegments: r.at != ""}
+	write := func(result *analyze.Result) error { return writeResult(out, result, *r.style, text.Analysis) }
 	switch out.format {
 	case "text":
-		options.Points = text.PlotPoints
+		wanted.Points = text.PlotPoints
 	case "html":
-		options.Points, options.WhatIf, options.UsualMaps = html.PlotPoints, true, true
+		wanted.Points, wanted.UsualMaps = html.PlotPoints, true
+		options.WhatIf, options.MostDrawings = true, html.MostDrawings
+		depth := r.style.Depth
+		if !cmd.Flags().Changed("top") {
+			depth.Top = pageRows
+		}
 		write = func(result *analyze.Result) error {
-			return out.write(func(w io.Writer) error { return html.Write(w, result) })
+			return out.write(func(w io.Writer) error { return html.Write(w, result, depth) })
 		}
 	case "pprof":
 		if !out.toFile() && terminalOf(out.fallback()) != nil {
 			return nil, usagef("--format pprof is binary; add -o memory.pb.gz")
 		}
-		options.Profile = true
+		wanted.Profile = true
 		write = func(result *analyze.Result) error {
 			return out.write(func(w io.Writer) error { return pprof.Write(w, result) })
 		}
 	}
+	options.Draw = wanted.Draw
 
 	files := input.Expand(paths)
 	var done func()

@@ -34,7 +34,7 @@ both snapshots at the same point in the job's cycle, such as between requests.`,
 			if err != nil {
 				return err
 			}
-			sides[i] = diff.Input{Source: path, Snapshot: snap, Devices: snap.Devices}
+			sides[i] = diff.Input{Source: path, Recording: snap, Devices: snap.Devices}
 			if *device >= 0 {
 				if sides[i].Devices, err = snap.Select(*device); err != nil {
 					return fmt.Errorf("%s: %w", path, err)

@@ -12,6 +12,7 @@ import (
 
 	"gpumem/internal/input"
 	"gpumem/internal/report/text"
+	"gpumem/internal/report/view"
 	"gpumem/internal/units"
 )
 
@@ -118,7 +119,7 @@ func addLimits(cmd *cobra.Command) *input.Limits {
 
 // addStyle adds --top, and returns the style that it sets.
 func addStyle(cmd *cobra.Command, top int) *text.Style {
-	style := &text.Style{Top: top}
+	style := &text.Style{Depth: view.Depth{Top: top}}
 	cmd.Flags().Var(numberValue{&style.Top, 0}, "top", "rows to show in each ranking; 0 shows all")
 	return style
 }

@@ -10,6 +10,7 @@ import (
 
 	"gpumem/internal/input"
 	"gpumem/internal/snapshot"
+	"gpumem/internal/trace"
 	"gpumem/internal/units"
 )
 
@@ -53,7 +54,7 @@ func readOptions(cmd *cobra.Command, limits *input.Limits, files []input.File) (
 	}
 }
 
-func loadSnapshot(cmd *cobra.Command, limits *input.Limits, path string) (*snapshot.Snapshot, error) {
+func loadSnapshot(cmd *cobra.Command, limits *input.Limits, path string) (*trace.Recording, error) {
 	options, done := readOptions(cmd, limits, input.Expand([]string{path}))
 	snap, err := snapshot.Load(path, options)
 	done()

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpumem/internal/analyze"
 	"gpumem/internal/record"
 	"gpumem/internal/units"
 )
@@ -38,8 +37,8 @@ standard error, or to -o.`,
 	out.fallback = cmd.ErrOrStderr
 
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) (err error) {
-		options := analyze.Options{Device: *device}
-		if options.Card, err = card(); err != nil {
+		request := analysisRequest{limits: limits, out: out, style: style, device: *device}
+		if request.card, err = card(); err != nil {
 			return err
 		}
 		if out.format == "html" && !out.toFile() {
@@ -62,7 +61,7 @@ standard error, or to -o.`,
 		}
 		if len(outcome.Snapshots) > 0 {
 			say(job.Stderr, "%s in %s", units.Count(len(outcome.Snapshots), "snapshot"), outcome.Folder)
-			if _, err := analyzeAndWrite(cmd, outcome.Snapshots, limits, options, out, *style); err != nil {
+			if _, err := request.run(cmd, outcome.Snapshots); err != nil {
 				say(job.Stderr, "%v", err)
 			}
 		}

@@ -1,30 +1,32 @@
-package analyze
+package analyze_test
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	"gpumem/internal/analyze"
+	"gpumem/internal/report/view"
+	"gpumem/internal/trace"
+
 	"gpumem/internal/diagnose"
 	"gpumem/internal/input"
-	"gpumem/internal/stack"
 	"gpumem/internal/testkit"
 	"gpumem/internal/timeline"
 	"gpumem/internal/units"
 )
 
-func everything(data []byte) Options {
-	return Options{
+func everything(data []byte) analyze.Options {
+	return analyze.Options{
 		Input: testkit.Input(data), Card: units.Card{Overhead: units.DefaultOverhead}, Device: -1,
-		Points: 50, UsualMaps: true, Profile: true,
+		Draw: view.Wanted{Points: 50, UsualMaps: true, Profile: true}.Draw,
 	}
 }
 
-func analysis(t testing.TB, data []byte, paths ...string) *Result {
+func analysis(t testing.TB, data []byte, paths ...string) *analyze.Result {
 	t.Helper()
-	result := Files(input.Expand(paths), everything(data))
+	result := analyze.Files(input.Expand(paths), everything(data))
 	if len(result.Errors) > 0 {
 		t.Fatal(result.Errors)
 	}
@@ -61,11 +63,11 @@ func TestRealRecordings(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r, want := analysis(t, nil, testkit.Recording(name)).Reports[0], strings.Fields(label)
-			if string(r.Verdict) != want[0] || (r.Finding(diagnose.LeakCode) != nil) != slices.Contains(want[1:], "leak") {
+			if string(r.Verdict) != want[0] || (r.Findings.First(diagnose.LeakCode) != nil) != slices.Contains(want[1:], "leak") {
 				t.Errorf("want %s, got %+v with %+v", label, r.Diagnosis, r.Findings)
 			}
 			for _, code := range want[1:] {
-				if r.Finding(diagnose.Code(code)) == nil {
+				if r.Findings.First(diagnose.Code(code)) == nil {
 					t.Errorf("no %s among %+v", code, r.Findings)
 				}
 			}
@@ -75,7 +77,7 @@ func TestRealRecordings(t *testing.T) {
 	}
 }
 
-func checkFixes(t *testing.T, r *Report) {
+func checkFixes(t *testing.T, r *analyze.Report) {
 	if len(r.Fixes) == 0 && r.Verdict != diagnose.Healthy {
 		t.Fatal("no fix")
 	}
@@ -83,7 +85,7 @@ func checkFixes(t *testing.T, r *Report) {
 		if fix.Conf == nil {
 			continue
 		}
-		if *fix.Conf == *r.Conf || !strings.Contains(fix.Text, "Replayed") || i == 0 && (r.Verdict != diagnose.Fragmentation || r.Finding(diagnose.PrivatePools) != nil) {
+		if *fix.Conf == *r.Conf || !strings.Contains(fix.Text, "Replayed") || i == 0 && (r.Verdict != diagnose.Fragmentation || r.Findings.First(diagnose.PrivatePools) != nil) {
 			t.Errorf("fix %d for %s under %q: %s %s", i, r.Verdict, *r.Conf, *fix.Conf, fix.Text)
 		}
 	}
@@ -97,64 +99,38 @@ func sum[T any](items []T, size func(T) int64) (total int64) {
 }
 
 // checkSums holds every breakdown of a report against its total.
-func checkSums(t *testing.T, r *Report) {
+func checkSums(t *testing.T, r *analyze.Report) {
 	equal := func(what string, got, want int64) {
 		if got != want {
 			t.Errorf("%s: %d, want %d", what, got, want)
 		}
 	}
 	if r.OOM != nil && len(r.OOM.Card) > 0 {
-		equal("card", sum(r.OOM.Card, func(p CardPart) int64 { return p.Bytes }), *r.OOM.Capacity)
+		equal("card", sum(r.OOM.Card, func(p analyze.CardPart) int64 { return p.Bytes }), *r.OOM.Capacity)
 	}
 	if u := r.End; u != nil {
 		equal("end", u.Allocated+u.PendingFree+u.PrivatePools+u.Releasable+u.Stranded, u.Reserved)
-		equal("profile at the end", sum(r.Detail.Profile, func(s StackBytes) int64 { return s.End }), u.Allocated)
+		equal("profile at the end", sum(view.DrawingOf(r).Profile, func(s view.StackBytes) int64 { return s.End }), u.Allocated)
 	}
-	for _, m := range r.Detail.Maps {
-		cells := sum(m.Segments, func(s MapSegment) int64 { return sum(s.Cells, func(c Cell) int64 { return c.Size }) })
+	for _, m := range view.DrawingOf(r).Maps {
+		cells := sum(m.Segments, func(s view.MapSegment) int64 { return sum(s.Cells, func(c view.Cell) int64 { return c.Size }) })
 		equal("map "+m.Title, cells+m.OmittedBytes, m.Usage.Reserved)
 	}
-	if r.Peak != nil && !slices.ContainsFunc(r.Warnings, func(w Warning) bool { return w.Code == "inconsistent" }) {
-		equal("sites", sum(r.Peak.Sites, func(s SiteBytes) int64 { return s.Bytes }), r.Peak.Usage.Allocated)
-		equal("profile at the peak", sum(r.Detail.Profile, func(s StackBytes) int64 { return s.Peak }), r.Peak.Usage.Allocated)
-		equal("thinned peak", slices.Max(r.Detail.Series.High), r.Peak.Allocated)
-		equal("thinned reserved", slices.Max(r.Detail.Series.Reserved), r.Peak.Reserved)
+	if r.Peak != nil && !slices.ContainsFunc(r.Warnings, func(w trace.Warning) bool { return w.Code == "inconsistent" }) {
+		equal("sites", sum(r.Peak.Sites, func(s timeline.SiteBytes) int64 { return s.Bytes }), r.Peak.Usage.Allocated)
+		equal("profile at the peak", sum(view.DrawingOf(r).Profile, func(s view.StackBytes) int64 { return s.Peak }), r.Peak.Usage.Allocated)
+		equal("thinned peak", slices.Max(view.DrawingOf(r).Series.High), r.Peak.Allocated)
+		equal("thinned reserved", slices.Max(view.DrawingOf(r).Series.Reserved), r.Peak.Reserved)
 	}
 }
 
 func TestALeakHasItsLineItsRateAndItsDeadline(t *testing.T) {
 	options := everything(nil)
 	options.Card.Capacity = 16 * units.GiB
-	r := Files(input.Expand([]string{testkit.Recording("leak-kept")}), options).Reports[0]
-	leak := r.Finding(diagnose.LeakCode)
+	r := analyze.Files(input.Expand([]string{testkit.Recording("leak-kept")}), options).Reports[0]
+	leak := r.Findings.First(diagnose.LeakCode)
 	if want := (options.Card.Room() - r.Peak.Allocated) / (64 * units.MiB); leak.Site.Function != "keep_embedding" || *leak.BytesPerStep != 64*units.MiB || *leak.StepsToFull != want {
 		t.Error(leak.Text)
-	}
-}
-
-func TestTheFloorFromRunFindsALeakThatTheTraceIsTooShortFor(t *testing.T) {
-	history := testkit.Timeline(t, "accumulate")
-	history.Device.Floor.StepsPerPoint = 4
-	for i := range int64(20) {
-		history.Device.Floor.Points = append(history.Device.Floor.Points, units.GiB+i*32*units.MiB)
-	}
-	if r := examine("", history, units.Card{}).report; r.Verdict != diagnose.Leak || *r.Findings[0].BytesPerStep != 8*units.MiB {
-		t.Errorf("got %+v", r.Diagnosis)
-	}
-}
-
-func TestFixesFitANotebookAndVLLM(t *testing.T) {
-	for file, want := range map[string][]string{
-		"/tmp/ipykernel_7/1.py":                {"os.environ", "Restart the kernel", "traceback"},
-		"/env/site-packages/vllm/v1/worker.py": {"--gpu-memory-utilization", "sleep mode"},
-	} {
-		snap := testkit.Snapshot(t, "thirty-holes-oom")
-		snap.Stacks.AddFrames(stack.Frame{File: file, Line: 1, Function: "run"})
-		e := examine("", timeline.Build(snap, snap.Devices[0]), units.Card{})
-		firstTurn().claim([]*exam{e}, false)
-		e.replay(false)
-		e.report.rankFixes()
-		testkit.Contains(t, fmt.Sprint(e.report.Fixes), want...)
 	}
 }
 
@@ -171,23 +147,18 @@ func TestRanksAreGroupedAndReplayedOnce(t *testing.T) {
 	testkit.Contains(t, result.Reports[3].Fixes[0].Text, "Replayed on rank1.pickle")
 }
 
-func TestRanksThatFailDifferentlyShareNoReplay(t *testing.T) {
-	var exams []*exam
-	for _, request := range []int64{2 * units.GiB, 8 * units.GiB} {
-		history := testkit.Timeline(t, "thirty-holes-oom")
-		history.Event(history.Fatal).Size = request
-		exams = append(exams, examine("", history, units.Card{}))
-	}
-	if replayed := firstTurn().claim(exams, false); len(replayed) != 2 {
-		t.Errorf("%d replays", len(replayed))
-	}
-}
-
-func TestARankIsReadFromAFileOrItsOwnFolder(t *testing.T) {
-	for path, want := range map[string]int{"a/rank3.pickle": 3, "rank_12/m.pickle": 12, "n-rank7-restart0.pickle": 7, "lora_rank8/m.pickle": -1, "lora-rank8.pickle": -1} {
-		if got := *cmp.Or(rankIn(path), new(-1)); got != want {
-			t.Errorf("%s has rank %d", path, got)
+func TestManyRanksKeepFewDrawingsButAlwaysTheOneToReadFirst(t *testing.T) {
+	options := everything(nil)
+	options.MostDrawings = 2
+	paths := append(slices.Repeat([]string{testkit.Recording("record-stream")}, 6), testkit.Recording("thirty-holes-oom"))
+	result, drawn := analyze.Files(input.Expand(paths), options), []int{}
+	for i, r := range result.Reports {
+		if r.Drawing != nil {
+			drawn = append(drawn, i)
 		}
+	}
+	if !slices.Equal(drawn, []int{0, 1, result.Overview.Focus}) {
+		t.Errorf("drew %v", drawn)
 	}
 }
 
@@ -196,7 +167,7 @@ func BenchmarkAnalyze(b *testing.B) {
 	b.SetBytes(int64(len(data)))
 	b.ReportAllocs()
 	for b.Loop() {
-		if result := Files([]input.File{{Path: "-"}}, Options{Input: testkit.Input(data), Device: -1}); len(result.Errors) > 0 {
+		if result := analyze.Files([]input.File{{Path: "-"}}, analyze.Options{Input: testkit.Input(data), Device: -1}); len(result.Errors) > 0 {
 			b.Fatal(result.Errors)
 		}
 	}

@@ -1,18 +1,22 @@
 package analyze
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"gpumem/internal/input"
-	"gpumem/internal/oomlog"
 	"gpumem/internal/snapshot"
 	"gpumem/internal/timeline"
+	"gpumem/internal/trace"
 	"gpumem/internal/units"
 )
 
@@ -22,42 +26,43 @@ type Options struct {
 	Card  units.Card
 	// Device is the one device to report on, or negative for all.
 	Device int
-	// Points is how many points each Series has; 0 leaves it out.
-	Points int
-	// At is a moment to draw: "peak", "oom", "end" or an event's number. It is an error if the recording lacks it.
-	At string
-	// UsualMaps also draws the failure, the peak and the end, where there are such.
-	UsualMaps       bool
-	Profile, WhatIf bool
+	// WhatIf replays the usual settings, whatever the verdict.
+	WhatIf bool
+	// Draw, if set, makes a report's Drawing while its trace is at hand. It is called from several goroutines.
+	// alone says that the device is the only one of its file.
+	Draw func(a *Analysis, alone bool) (drawing any, err error)
+	// MostDrawings, unless 0, is about how many are kept.
+	MostDrawings int
+	// NeedsSegments refuses logs, which have none to draw.
+	NeedsSegments bool
 }
-
-var errNoMessage = errors.New("no GPU out-of-memory message in this text")
-
-var errQuoted = &input.ForeignError{What: "text with a snapshot's JSON inside it", Advice: "remove what comes before the opening brace"}
 
 // Files analyses files in parallel. The result is in their order, and does not depend on timing.
 func Files(files []input.File, options Options) *Result {
+	shared := &sharedWork{
+		replays: map[string]*replays{}, likeliest: map[string]*Report{}, keepsDrawing: map[*Report]bool{},
+		spareDrawings: cmp.Or(options.MostDrawings, math.MaxInt),
+	}
 	outcomes := make([][]outcome, len(files))
-	slots := make(chan struct{}, workers(files))
-	var group sync.WaitGroup
-	next := firstTurn()
+	var group errgroup.Group
+	group.SetLimit(workers(files))
+	awaitEarlier := func() {}
 	for i, file := range files {
-		slots <- struct{}{}
-		mine := next
-		next = mine.following()
-		group.Go(func() {
-			outcomes[i] = analyzeFile(file, options, mine)
-			mine.pass()
-			<-slots
+		done, await := make(chan struct{}), awaitEarlier
+		awaitEarlier = func() { <-done }
+		w := worker{options, shared, await, sync.OnceFunc(func() { await(); close(done) })}
+		group.Go(func() error {
+			defer w.letNextIn()
+			outcomes[i] = w.analyzeFile(file)
+			return nil
 		})
 	}
-	group.Wait()
+	_ = group.Wait() // each file's error is in its outcome
 
 	result := collect(slices.Concat(outcomes...))
 	assignLabels(result.Reports)
 	for _, report := range result.Reports {
-		report.rankFixes()
-		report.borrowTable()
+		report.advise()
 	}
 	if len(result.Reports) > 1 {
 		result.Overview = overview(result.Reports)
@@ -65,36 +70,6 @@ func Files(files []input.File, options Options) *Result {
 	if len(result.Reports) == 0 && len(result.Errors) == 0 {
 		result.Errors = append(result.Errors, fmt.Errorf("%s: no snapshot and no out-of-memory message in %s; record the job with gpumem run",
 			files[0].Name(), units.Count(len(files), "file")))
-	}
-	return result
-}
-
-// outcome is what came of one file.
-type outcome struct {
-	file    input.File
-	reports []*Report
-	err     error
-}
-
-func collect(outcomes []outcome) *Result {
-	result := &Result{Reports: []*Report{}}
-	anyRead := slices.ContainsFunc(outcomes, func(o outcome) bool { return o.err == nil })
-	for _, o := range outcomes {
-		if !bystander(o.file, o.err) {
-			result.Inputs = append(result.Inputs, o.file.Path)
-		}
-		switch {
-		case anyRead && errors.Is(o.err, snapshot.ErrOtherDevice):
-			// Ranks often have one device each.
-		case o.err == nil:
-			result.Reports = append(result.Reports, o.reports...)
-		case !bystander(o.file, o.err):
-			result.Errors = append(result.Errors, fmt.Errorf("%s: %w", o.file.Name(), o.err))
-		case errors.Is(o.err, input.ErrBrokenLink):
-			result.BrokenLinks = append(result.BrokenLinks, o.file.Name())
-		default:
-			result.Skipped = append(result.Skipped, o.file.Name())
-		}
 	}
 	return result
 }
@@ -109,18 +84,28 @@ func workers(files []input.File) int {
 	return max(min(runtime.GOMAXPROCS(0), most, int(bytesAtOnce/largest)), 1)
 }
 
-// bystander reports whether a file merely shares a folder with the evidence, as scripts and checkpoints do.
-func bystander(file input.File, err error) bool {
-	namedAsSnapshot := strings.Contains(filepath.Base(file.Name()), ".pickle")
-	return file.Found && !namedAsSnapshot && (input.IsForeign(err) || errors.Is(err, errNoMessage) || errors.Is(err, input.ErrBrokenLink))
+// worker analyses one file. It may use shared between awaitEarlier and letNextIn.
+type worker struct {
+	Options
+	shared                  *sharedWork
+	awaitEarlier, letNextIn func()
+}
+
+// outcome is what came of one file.
+type outcome struct {
+	file    input.File
+	reports []*Report
+	err     error
 }
 
 // analyzeFile has several outcomes for a tar archive.
-func analyzeFile(file input.File, options Options, turn *turn) (outcomes []outcome) {
-	input.Each(file, options.Input, func(member input.File, content *input.Content, err error) {
+func (w worker) analyzeFile(file input.File) (outcomes []outcome) {
+	input.Each(file, w.Input, func(member input.File, content *input.Content, err error) {
 		var reports []*Report
-		if err == nil {
-			reports, err = analyzeContent(member, content, options, turn)
+		if err == nil && content.Format == input.Text {
+			reports, err = analyzeLog(member, content, w.Options)
+		} else if err == nil {
+			reports, err = w.analyzeSnapshot(member, content)
 		}
 		outcomes = append(outcomes, outcome{member, reports, err})
 	})
@@ -128,41 +113,64 @@ func analyzeFile(file input.File, options Options, turn *turn) (outcomes []outco
 	return outcomes
 }
 
-func analyzeContent(file input.File, content *input.Content, options Options, turn *turn) ([]*Report, error) {
-	if content.Format == input.Text {
-		log, err := oomlog.Scan(content)
-		if err != nil {
-			return nil, err
-		}
-		if len(log.Messages) == 0 && content.QuotesSnapshot {
-			return nil, errQuoted
-		}
-		if file.Found {
-			// Scripts and notes in a folder speak of running out of memory too.
-			log.Messages = slices.DeleteFunc(log.Messages, func(m *oomlog.Message) bool { return m.Form == oomlog.Vague })
-		}
-		return logReports(file.Name(), log, content.Cut(), options)
-	}
-
-	snap, err := snapshot.Read(content, options.Input.Limits)
+func (w worker) analyzeSnapshot(file input.File, content *input.Content) (reports []*Report, err error) {
+	recording, err := snapshot.Read(content, w.Input.Limits)
 	if err != nil {
 		return nil, err
 	}
-	devices, err := snap.Select(options.Device)
+	devices, err := recording.Select(w.Device)
 	if err != nil {
 		return nil, err
 	}
-	var exams []*exam
-	var reports []*Report
+	var analyses []*Analysis
 	for _, device := range devices {
-		e := examine(file.Name(), timeline.Build(snap, device), options.Card)
-		if err := e.gatherDetail(options, len(devices) > 1); err != nil {
-			return nil, err
+		a := analyzeDevice(file.Name(), timeline.Build(recording, device), w.Card)
+		if w.Draw != nil {
+			if a.Report.Drawing, err = w.Draw(a, len(devices) == 1); err != nil {
+				return nil, err
+			}
 		}
-		exams, reports = append(exams, e), append(reports, e.report)
+		analyses = append(analyses, a)
+		reports = append(reports, a.Report)
 	}
-	for _, e := range turn.claim(exams, file.InTar()) {
-		e.replay(options.WhatIf)
+	w.awaitEarlier()
+	toReplay := w.shared.admit(analyses)
+	if !file.InTar() {
+		w.letNextIn()
+	}
+	for _, a := range toReplay {
+		a.replay(w.WhatIf)
 	}
 	return reports, nil
+}
+
+func collect(outcomes []outcome) *Result {
+	result := &Result{Reports: []*Report{}}
+	anyRead := slices.ContainsFunc(outcomes, func(o outcome) bool { return o.err == nil })
+	for _, o := range outcomes {
+		if !o.unrelated() {
+			result.Inputs = append(result.Inputs, o.file.Path)
+		}
+		switch {
+		case anyRead && errors.Is(o.err, trace.ErrOtherDevice):
+			// Ranks often have one device each.
+		case o.err == nil:
+			result.Reports = append(result.Reports, o.reports...)
+		case !o.unrelated():
+			result.Errors = append(result.Errors, fmt.Errorf("%s: %w", o.file.Name(), o.err))
+		case errors.Is(o.err, input.ErrBrokenLink):
+			result.BrokenLinks = append(result.BrokenLinks, o.file.Name())
+		default:
+			result.Skipped = append(result.Skipped, o.file.Name())
+		}
+	}
+	return result
+}
+
+// unrelated reports whether a file merely shares a folder with the evidence, as scripts and checkpoints do.
+func (o outcome) unrelated() bool {
+	if !o.file.Found || strings.Contains(filepath.Base(o.file.Name()), ".pickle") {
+		return false
+	}
+	return input.IsForeign(o.err) || errors.Is(o.err, errNoMessage) || errors.Is(o.err, input.ErrBrokenLink)
 }

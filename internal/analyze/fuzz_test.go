@@ -1,9 +1,11 @@
-package analyze
+package analyze_test
 
 import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"gpumem/internal/analyze"
 
 	"gpumem/internal/input"
 	"gpumem/internal/testkit"
@@ -12,7 +14,7 @@ import (
 func checkAnyInput(t *testing.T, data []byte) {
 	options := everything(data)
 	options.WhatIf, options.Input.Limits.Size = true, 4<<20
-	result := Files([]input.File{{Path: "-"}}, options)
+	result := analyze.Files([]input.File{{Path: "-"}}, options)
 	if len(result.Reports) == 0 && len(result.Errors) == 0 {
 		t.Error("neither a report nor an error")
 	}

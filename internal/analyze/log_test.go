@@ -1,4 +1,4 @@
-package analyze
+package analyze_test
 
 import (
 	"fmt"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"gpumem/internal/analyze"
 
 	"gpumem/internal/diagnose"
 	"gpumem/internal/input"
@@ -70,7 +72,7 @@ func TestAProcessIsJudgedAtItsLastError(t *testing.T) {
 	if result.Overview.Focus != 4 || result.Reports[0].Fatal() {
 		t.Fatalf("got %+v", result.Overview)
 	}
-	testkit.Contains(t, result.Reports[4].Finding(diagnose.CaughtOOM).Text, "4 earlier errors", "as they do in a leak")
+	testkit.Contains(t, result.Reports[4].Findings.First(diagnose.CaughtOOM).Text, "4 earlier errors", "as they do in a leak")
 }
 
 func TestFixesFitWhatTheLogShows(t *testing.T) {
@@ -89,7 +91,7 @@ func TestFixesFitWhatTheLogShows(t *testing.T) {
 }
 
 func TestHostMemoryIsNamed(t *testing.T) {
-	result := Files([]input.File{{Path: "-"}}, everything([]byte("slurmstepd: error: Detected 1 oom_kill event in StepId=1.0")))
+	result := analyze.Files([]input.File{{Path: "-"}}, everything([]byte("slurmstepd: error: Detected 1 oom_kill event in StepId=1.0")))
 	testkit.Contains(t, fmt.Sprint(result.Errors), "host's memory")
 }
 

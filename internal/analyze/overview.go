@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"gpumem/internal/diagnose"
+	"gpumem/internal/stack"
 )
 
 // Overview compares many reports. Its numbers index Result.Reports.
@@ -93,7 +94,7 @@ func pathEndings(path string) (endings []string) {
 
 // groupKey is the same for reports that agree.
 func (r *Report) groupKey() string {
-	return fmt.Sprint(r.Verdict, r.OOM != nil, r.Fatal(), siteOrUnknown(r.Site()))
+	return fmt.Sprint(r.Verdict, r.OOM != nil, r.Fatal(), *cmp.Or(r.Site(), &stack.Site{}))
 }
 
 // Fatal reports whether the report is of an error that ended its process.
@@ -112,33 +113,17 @@ func (r *Report) Needed() *int64 {
 
 func overview(reports []*Report) *Overview {
 	o := &Overview{MissingRanks: missingRanks(reports)}
-	groupOf := map[string]int{}
+	groupOf, groupSizes := map[string]int{}, map[string]int{}
 	for i, r := range reports {
-		group, seen := groupOf[r.groupKey()]
-		if !seen {
-			group, groupOf[r.groupKey()] = len(o.Groups), len(o.Groups)
+		key := r.groupKey()
+		if _, seen := groupOf[key]; !seen {
+			groupOf[key] = len(o.Groups)
 			o.Groups = append(o.Groups, nil)
 		}
-		o.Groups[group] = append(o.Groups[group], i)
+		o.Groups[groupOf[key]] = append(o.Groups[groupOf[key]], i)
+		groupSizes[key]++
 	}
-
-	// Each criterion is better when lower; the first that tells two reports apart decides.
-	criteria := func(r *Report) []int64 {
-		var failedAt, allocated int64
-		if r.OOM != nil && r.OOM.TimeUS != nil {
-			failedAt = *r.OOM.TimeUS
-		} else if r.Message != nil {
-			failedAt = 1<<62 + r.Message.Line
-		}
-		if most := r.Needed(); most != nil {
-			allocated = *most
-		}
-		return []int64{
-			oneIf(r.OOM != nil && !r.Fatal()), oneIf(r.Verdict == diagnose.Inconclusive || r.Verdict == diagnose.Healthy),
-			oneIf(r.OOM == nil), oneIf(r.Verdict == diagnose.Inconclusive), failedAt, int64(len(o.Groups[groupOf[r.groupKey()]])), -allocated,
-		}
-	}
-	focus := slices.MinFunc(reports, func(a, b *Report) int { return slices.CompareFunc(criteria(a), criteria(b), cmp.Compare) })
+	focus := slices.MinFunc(reports, func(a, b *Report) int { return readFirst(a, b, groupSizes) })
 	o.Focus = slices.Index(reports, focus)
 	othersFailed := slices.ContainsFunc(reports, func(r *Report) bool { return r != focus && r.Fatal() })
 	switch {
@@ -156,6 +141,30 @@ func overview(reports []*Report) *Overview {
 		o.Reason = "uses the most memory"
 	}
 	return o
+}
+
+// readFirst is negative when a says more of what went wrong than b does.
+func readFirst(a, b *Report, groupSizes map[string]int) int {
+	// Each criterion is better when lower; the first that tells two reports apart decides.
+	criteria := func(r *Report) []int64 {
+		const afterAnyClock = 1 << 62
+		var failedAt int64
+		if r.OOM != nil && r.OOM.TimeUS != nil {
+			failedAt = *r.OOM.TimeUS
+		} else if r.Message != nil {
+			failedAt = afterAnyClock + r.Message.Line
+		}
+		return []int64{
+			oneIf(r.OOM != nil && !r.Fatal()),
+			oneIf(r.Verdict == diagnose.Inconclusive || r.Verdict == diagnose.Healthy),
+			oneIf(r.OOM == nil),
+			oneIf(r.Verdict == diagnose.Inconclusive),
+			failedAt,
+			int64(groupSizes[r.groupKey()]),
+			-*cmp.Or(r.Needed(), new(int64)),
+		}
+	}
+	return slices.Compare(criteria(a), criteria(b))
 }
 
 func oneIf(condition bool) int64 {

@@ -1,14 +1,18 @@
-// Package analyze gathers evidence from snapshots and logs, has it judged, and ranks the fixes.
+// Package analyze takes snapshots and logs through the packages that measure, judge and advise, in that order.
 package analyze
 
 import (
 	"strings"
 
+	"gpumem/internal/advice"
+	"gpumem/internal/cache"
 	"gpumem/internal/diagnose"
-	"gpumem/internal/snapshot"
 	"gpumem/internal/stack"
 	"gpumem/internal/timeline"
+	"gpumem/internal/trace"
+	"gpumem/internal/units"
 	"gpumem/internal/whatif"
+	"gpumem/internal/workload"
 )
 
 // Result is the answer for a set of inputs.
@@ -34,22 +38,25 @@ type Report struct {
 	diagnose.Diagnosis
 	End *timeline.Usage `json:"end"`
 	// EndSites are the lines that hold live memory, for a snapshot that has no peak to show them at.
-	EndSites []SiteBytes        `json:"end_sites,omitempty"`
-	Peak     *Peak              `json:"peak"`
-	OOM      *OOM               `json:"oom"`
-	Findings []diagnose.Finding `json:"findings"`
-	Fixes    []Fix              `json:"fixes"`
-	Warnings []Warning          `json:"warnings"`
-	Steps    *int               `json:"steps"`
+	EndSites []timeline.SiteBytes `json:"end_sites,omitempty"`
+	Peak     *Peak                `json:"peak"`
+	OOM      *OOM                 `json:"oom"`
+	Findings diagnose.Findings    `json:"findings"`
+	Fixes    []advice.Fix         `json:"fixes"`
+	Warnings []trace.Warning      `json:"warnings"`
+	Steps    *int                 `json:"steps"`
 	// Conf is the allocator's settings when the snapshot was taken.
 	Conf *string `json:"conf"`
 	// Places and CachedSizes describe the failure or, without one, the fullest moment at peak reserved, or else the end.
-	Places      []Place     `json:"places"`
-	CachedSizes []SizeClass `json:"cached_sizes"`
-	Message     *Message    `json:"message,omitempty"`
-	Detail      Detail      `json:"-"`
+	Places      []cache.Place     `json:"places"`
+	CachedSizes []cache.SizeClass `json:"cached_sizes"`
+	Message     *Message          `json:"message,omitempty"`
+	// Drawing is what Options.Draw made, and WhatIf the table that Options.WhatIf asks for.
+	Drawing any            `json:"-"`
+	WhatIf  *whatif.Result `json:"-"`
 
-	advice    advice
+	advice    advice.Case
+	replays   *replays
 	worldSize int
 	// label is the end of Source, as much as tells it from the other inputs.
 	label string
@@ -60,23 +67,10 @@ type Peak struct {
 	Allocated int64 `json:"allocated"`
 	Reserved  int64 `json:"reserved"`
 	// Event, Usage, Sites and Kinds describe the moment of greatest allocated. Sites and Kinds each add up to Allocated.
-	Event int            `json:"event"`
-	Usage timeline.Usage `json:"usage"`
-	Sites []SiteBytes    `json:"sites"`
-	Kinds []KindBytes    `json:"kinds"`
-}
-
-// SiteBytes is the live memory of one site.
-type SiteBytes struct {
-	Site   *stack.Site `json:"site"`
-	Bytes  int64       `json:"bytes"`
-	Blocks int         `json:"blocks"`
-}
-
-// KindBytes is the live memory of one kind of tensor, as inferred.
-type KindBytes struct {
-	Kind  timeline.Kind `json:"kind"`
-	Bytes int64         `json:"bytes"`
+	Event int                  `json:"event"`
+	Usage timeline.Usage       `json:"usage"`
+	Sites []timeline.SiteBytes `json:"sites"`
+	Kinds []workload.KindBytes `json:"kinds"`
 }
 
 // OOM is the fatal request.
@@ -103,19 +97,27 @@ type CardPart struct {
 	Bytes  int64  `json:"bytes"`
 }
 
-// Place is the memory of one stream in one pool.
-type Place struct {
-	Stream uint64    `json:"stream"`
-	Pool   [2]uint64 `json:"pool"`
-	timeline.Usage
-}
-
-// SizeClass counts the free blocks from From up to, but not including, Below bytes.
-type SizeClass struct {
-	From   int64 `json:"from"`
-	Below  int64 `json:"below"`
-	Blocks int   `json:"blocks"`
-	Bytes  int64 `json:"bytes"`
+// placeOnCard fills in where the card's memory was. own is all that the process held, or negative when unknown.
+func (o *OOM) placeOnCard(f *diagnose.Failure, card units.Card, own int64) {
+	o.Card = []CardPart{}
+	if card.Capacity == 0 {
+		return
+	}
+	o.Capacity, o.Outside = &card.Capacity, new(f.Outside(card))
+	rest := card.Capacity - f.Room()
+	if rest < 0 {
+		return
+	}
+	context := CardPart{"context and libraries (assumed)", min(card.Overhead, rest)}
+	others := "other processes or libraries"
+	if own >= 0 {
+		context = CardPart{"the rest of this process", min(max(own-f.Reserved, 0), rest)}
+		others = "other processes and the driver"
+	}
+	o.Card = []CardPart{
+		{"tensors", f.Allocated}, {"cached, unused", f.Cached()}, context, {others, rest - context.Bytes},
+		{"free", f.DeviceFree},
+	}
 }
 
 // Message places a report within its log.
@@ -129,50 +131,20 @@ type Message struct {
 	Ranks     []int `json:"ranks"`
 }
 
-// Fix is one thing to change.
-type Fix struct {
-	Text string `json:"text"`
-	// Conf is the whole value of PYTORCH_CUDA_ALLOC_CONF, for a fix that changes settings.
-	Conf *string `json:"conf"`
-	// Paste holds lines for a shell or a Python file.
-	Paste []string `json:"paste,omitempty"`
-}
-
-// Warning says what limits the evidence.
-type Warning = snapshot.Warning
-
-// Detail is what only drawings need. Options say which parts are gathered.
-type Detail struct {
-	Series  *Series
-	Maps    []Map
-	Profile []StackBytes
-	WhatIf  *whatif.Result
-}
-
 func newReport(source string) *Report {
 	return &Report{
-		Source: source, Findings: []diagnose.Finding{}, Fixes: []Fix{}, Warnings: []Warning{},
-		Places: []Place{}, CachedSizes: []SizeClass{},
+		Source: source, Findings: diagnose.Findings{}, Warnings: []trace.Warning{},
+		Places: []cache.Place{}, CachedSizes: []cache.SizeClass{},
 	}
 }
 
 func (r *Report) warn(code, text string) {
-	r.Warnings = append(r.Warnings, Warning{Code: code, Text: text})
-}
-
-// Finding returns the first finding with this code, or nil.
-func (r *Report) Finding(code diagnose.Code) *diagnose.Finding {
-	for i := range r.Findings {
-		if r.Findings[i].Code == code {
-			return &r.Findings[i]
-		}
-	}
-	return nil
+	r.Warnings = append(r.Warnings, trace.Warning{Code: code, Text: text})
 }
 
 // Site is the line most to blame, or nil.
 func (r *Report) Site() *stack.Site {
-	if leak := r.Finding(diagnose.LeakCode); leak != nil && r.Verdict == diagnose.Leak {
+	if leak := r.Findings.First(diagnose.LeakCode); leak != nil && r.Verdict == diagnose.Leak {
 		return leak.Site
 	}
 	if r.OOM != nil {
@@ -188,7 +160,7 @@ func (r *Result) Matches(names []string) bool {
 		for _, name := range names {
 			verdict := diagnose.Verdict(strings.TrimPrefix(name, "verdict:"))
 			code := diagnose.Code(strings.TrimPrefix(name, "finding:"))
-			if report.Verdict == verdict || report.Finding(code) != nil {
+			if report.Verdict == verdict || report.Findings.First(code) != nil {
 				return true
 			}
 		}

@@ -41,8 +41,8 @@ type Diagnosis struct {
 	Summary    string     `json:"summary"`
 }
 
-// Doubt lowers the confidence to at most limit, and adds the reason, if there is one, to the summary.
-func (d *Diagnosis) Doubt(limit Confidence, reason string) {
+// doubt lowers the confidence to at most limit, and adds the reason, if there is one, to the summary.
+func (d *Diagnosis) doubt(limit Confidence, reason string) {
 	if d.Confidence == High || limit == Low {
 		d.Confidence = limit
 	}
@@ -58,6 +58,9 @@ type Evidence struct {
 	Failure *Failure
 	// History is nil when there is nothing but one moment to go by.
 	History *History
+	// Caught is nil when the job caught no error.
+	Caught *Caught
+	Flaws  Flaws
 }
 
 // Failure is the state when a request failed.
@@ -111,6 +114,17 @@ func (f *Failure) Outside(card units.Card) int64 {
 	return max(card.Room()-f.Room(), 0)
 }
 
+// OwnOutside is what the process holds beyond its allocator, if that is most of what lay outside, and else 0.
+// own is all that the process held, or negative when unknown.
+func (f *Failure) OwnOutside(card units.Card, own int64) int64 {
+	beyond := own - f.Reserved
+	others := card.Capacity - f.Room() - beyond
+	if own < 0 || beyond-card.Overhead <= others {
+		return 0
+	}
+	return beyond
+}
+
 // History is what a job did over time.
 type History struct {
 	PeakAllocated, PeakReserved int64
@@ -133,11 +147,13 @@ type History struct {
 
 // Judge reaches a verdict.
 func Judge(e Evidence) Diagnosis {
-	switch {
-	case e.Failure != nil:
-		return judgeFailure(e)
-	case e.History != nil:
-		return withErrors(judgeHistory(e.History, e.Card), e.History.Errors)
+	d := inconclusive("There is only one moment to go by, and one moment cannot tell a leak or fragmentation from a healthy cache.")
+	if e.Failure != nil {
+		d = judgeFailure(e)
+	} else if e.History != nil {
+		d = withErrors(judgeHistory(e.History, e.Card), e.History.Errors)
 	}
-	return Diagnosis{Inconclusive, Low, "There is only one moment to go by, and one moment cannot tell a leak or fragmentation from a healthy cache."}
+	return leadWithCaught(e.Flaws.weigh(d, e.Failure != nil), e)
 }
+
+func inconclusive(summary string) Diagnosis { return Diagnosis{Inconclusive, Low, summary} }

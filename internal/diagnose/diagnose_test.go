@@ -14,6 +14,10 @@ func failure(requested, allocated, reserved, free int64) *Failure {
 	return &Failure{Requested: requested * mib, Segment: requested * mib, Allocated: allocated * mib, Reserved: reserved * mib, DeviceFree: free * mib}
 }
 
+func failed(card units.Card, failure *Failure, history *History) Evidence {
+	return Evidence{Card: card, Failure: failure, History: history}
+}
+
 func leaking(perStep int64, steps int) *History {
 	return &History{Steps: steps, Leaks: []Growth{{PerStep: perStep, Steps: steps, Held: perStep * int64(steps), Gained: perStep * int64(steps)}}}
 }
@@ -30,23 +34,23 @@ func TestVerdicts(t *testing.T) {
 		verdict    Verdict
 		confidence Confidence
 	}{
-		"a request larger than the card":         {Evidence{card, failure(20_000, 100, 100, 9900), steady}, Shortfall, High},
-		"a named cap":                            {Evidence{card, named, steady}, Limit, High},
-		"an unnamed cap":                         {Evidence{card, failure(100, 4950, 5000, 5000), steady}, Limit, Medium},
-		"a message that may hide a cap":          {Evidence{card, failure(100, 4000, 5000, 5000), nil}, Fragmentation, Low},
-		"a neighbour with most of the card":      {Evidence{card, failure(500, 1000, 3000, 10), steady}, External, High},
-		"a neighbour with a third":               {Evidence{card, failure(500, 6900, 7000, 10), steady}, External, Medium},
-		"holes beside a small neighbour":         {Evidence{card, failure(500, 5000, 7000, 10), steady}, Fragmentation, Medium},
-		"holes":                                  {Evidence{card, failure(1000, 7000, 9900, 100), steady}, Fragmentation, High},
-		"holes in a nearly full card":            {Evidence{card, failure(400, 9200, 9900, 100), steady}, Fragmentation, Medium},
-		"holes and a smaller leak":               {Evidence{card, failure(1000, 7000, 9900, 100), leaking(10*mib, 50)}, Fragmentation, Medium},
-		"a leak that filled the card":            {Evidence{card, failure(500, 9800, 9900, 100), leaking(100*mib, 50)}, Leak, High},
-		"a slow leak under a huge batch":         {Evidence{card, failure(4000, 9800, 9900, 100), leaking(mib, 50)}, Shortfall, Medium},
-		"a full card":                            {Evidence{card, failure(500, 9800, 9900, 100), steady}, Shortfall, High},
+		"a request larger than the card":         {failed(card, failure(20_000, 100, 100, 9900), steady), Shortfall, High},
+		"a named cap":                            {failed(card, named, steady), Limit, High},
+		"an unnamed cap":                         {failed(card, failure(100, 4950, 5000, 5000), steady), Limit, Medium},
+		"a message that may hide a cap":          {failed(card, failure(100, 4000, 5000, 5000), nil), Fragmentation, Low},
+		"a neighbour with most of the card":      {failed(card, failure(500, 1000, 3000, 10), steady), External, High},
+		"a neighbour with a third":               {failed(card, failure(500, 6900, 7000, 10), steady), External, Medium},
+		"holes beside a small neighbour":         {failed(card, failure(500, 5000, 7000, 10), steady), Fragmentation, Medium},
+		"holes":                                  {failed(card, failure(1000, 7000, 9900, 100), steady), Fragmentation, High},
+		"holes in a nearly full card":            {failed(card, failure(400, 9200, 9900, 100), steady), Fragmentation, Medium},
+		"holes and a smaller leak":               {failed(card, failure(1000, 7000, 9900, 100), leaking(10*mib, 50)), Fragmentation, Medium},
+		"a leak that filled the card":            {failed(card, failure(500, 9800, 9900, 100), leaking(100*mib, 50)), Leak, High},
+		"a slow leak under a huge batch":         {failed(card, failure(4000, 9800, 9900, 100), leaking(mib, 50)), Shortfall, Medium},
+		"a full card":                            {failed(card, failure(500, 9800, 9900, 100), steady), Shortfall, High},
 		"a full room on a card of no known size": {Evidence{Failure: failure(500, 9800, 9900, 100), History: steady}, Shortfall, Medium},
-		"a full card in a message":               {Evidence{card, failure(500, 9800, 9900, 100), nil}, Shortfall, Medium},
-		"a full room beside a small neighbour":   {Evidence{card, failure(500, 8800, 8900, 100), steady}, Shortfall, Medium},
-		"a neighbour and a leak":                 {Evidence{card, failure(500, 2900, 3000, 10), leaking(10*mib, 50)}, External, Medium},
+		"a full card in a message":               {failed(card, failure(500, 9800, 9900, 100), nil), Shortfall, Medium},
+		"a full room beside a small neighbour":   {failed(card, failure(500, 8800, 8900, 100), steady), Shortfall, Medium},
+		"a neighbour and a leak":                 {failed(card, failure(500, 2900, 3000, 10), leaking(10*mib, 50)), External, Medium},
 		"only the driver's last few MiB":         {Evidence{Failure: failure(20, 1200, 1201, 70)}, Shortfall, Medium},
 		"one moment":                             {Evidence{}, Inconclusive, Low},
 		"a leak so far":                          {Evidence{History: leaking(mib, 50)}, Leak, High},

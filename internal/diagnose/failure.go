@@ -18,10 +18,10 @@ const (
 func judgeFailure(e Evidence) Diagnosis {
 	d := mainCause(e)
 	if leak, material := e.History.Leaked(); material && d.Verdict != Leak {
-		d.Doubt(Medium, fmt.Sprintf("A leak of %s a step%s has also taken %s, and needs fixing too.", units.Bytes(leak.PerStep), at(leak), units.Bytes(leak.Held)))
+		d.doubt(Medium, fmt.Sprintf("A leak of %s a step%s has also taken %s, and needs fixing too.", units.Bytes(leak.PerStep), at(leak), units.Bytes(leak.Held)))
 	}
 	if d.Verdict != External && e.Failure.Crowded(e.Card) {
-		d.Doubt(Medium, fmt.Sprintf("Other processes or libraries also held %s of the card, where the request would have fitted.", units.Bytes(e.Failure.Outside(e.Card))))
+		d.doubt(Medium, fmt.Sprintf("Other processes or libraries also held %s of the card, where the request would have fitted.", units.Bytes(e.Failure.Outside(e.Card))))
 	}
 	return d
 }
@@ -43,7 +43,7 @@ func mainCause(e Evidence) Diagnosis {
 		d := leakDiagnosis(e.History, leak)
 		d.Summary = fmt.Sprintf("A %s request failed after a leak had taken %s. %s", units.Bytes(f.Requested), units.Bytes(leak.Held), d.Summary)
 		if leak.Held < f.Allocated+f.Requested-f.Room() {
-			d.Doubt(Medium, "Even without the leak, this request would not have fitted.")
+			d.doubt(Medium, "Even without the leak, this request would not have fitted.")
 		}
 		return d
 	case load < fullLoad && !onlyDriverSlack(f):
@@ -109,10 +109,10 @@ func fragmented(e Evidence, load float64) Diagnosis {
 		d.Summary += fmt.Sprintf(" The largest unused piece was %s.", units.Bytes(f.LargestFree))
 	}
 	if load >= clearLoad {
-		d.Doubt(Medium, fmt.Sprintf("Live tensors and the request come to %.0f%% of the room, so the job is also close to a real shortfall.", 100*load))
+		d.doubt(Medium, fmt.Sprintf("Live tensors and the request come to %.0f%% of the room, so the job is also close to a real shortfall.", 100*load))
 	}
 	if e.History == nil {
-		d.Doubt(Medium, "")
+		d.doubt(Medium, "")
 	}
 	return d
 }
@@ -124,16 +124,16 @@ func full(e Evidence, load float64) Diagnosis {
 	if load < 1 && onlyDriverSlack(f) {
 		d.Summary += " The driver does not hand out its last few MiB."
 	} else if load < 1-units.CloseCall {
-		d.Doubt(Medium, "It is a close call: unused pieces of cache made up the difference.")
+		d.doubt(Medium, "It is a close call: unused pieces of cache made up the difference.")
 	}
 	switch h := e.History; {
 	case h == nil:
-		d.Doubt(Medium, "Totals alone cannot tell this from a leak: if the job ran many steps first, suspect one.")
+		d.doubt(Medium, "Totals alone cannot tell this from a leak: if the job ran many steps first, suspect one.")
 	case h.Steps < leastSteps && (h.Partial || h.Steps > 1):
-		d.Doubt(Medium, "The history holds too few steps to exclude a leak.")
+		d.doubt(Medium, "The history holds too few steps to exclude a leak.")
 	}
 	if e.Card.Capacity == 0 {
-		d.Doubt(Medium, fmt.Sprintf("If the card is much larger than %s, another process held the rest; --capacity settles that.", units.Bytes(f.Room())))
+		d.doubt(Medium, fmt.Sprintf("If the card is much larger than %s, another process held the rest; --capacity settles that.", units.Bytes(f.Room())))
 	}
 	return d
 }

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 
+	"gpumem/internal/oomlog"
 	"gpumem/internal/stack"
 	"gpumem/internal/units"
 )
@@ -38,11 +39,40 @@ type Finding struct {
 	StepsToFull  *int64      `json:"steps_until_full,omitempty"`
 }
 
-// Material reports whether cached bytes are enough, of all that is reserved, to be worth a finding.
-func Material(bytes, reserved int64) bool { return bytes >= 16*units.MiB && bytes >= reserved/20 }
+// Findings are in order of weight.
+type Findings []Finding
 
-// LeakFinding describes one leaking site. stepsToFull is negative when the room is unknown.
-func LeakFinding(leak Growth, stepsToFull int64) Finding {
+// First returns the first finding with a code, or nil.
+func (findings Findings) First(code Code) *Finding {
+	for i := range findings {
+		if findings[i].Code == code {
+			return &findings[i]
+		}
+	}
+	return nil
+}
+
+// Material reports whether cached bytes are enough, of all that is reserved, to be worth a finding.
+func Material(bytes, reserved int64) bool {
+	const least, parts = 16 * units.MiB, 20
+	return bytes >= least && bytes >= reserved/parts
+}
+
+// LeakFindings describes each leaking site. The first also says when the card is full, if that is still to come.
+func (e Evidence) LeakFindings() (findings Findings) {
+	total, material := e.History.Leaked()
+	for i, growth := range e.History.Leaks {
+		stepsToFull := int64(-1)
+		if room := e.Card.Room(); i == 0 && material && room > 0 && e.Failure == nil {
+			stepsToFull = max(room-e.History.PeakAllocated, 0) / total.PerStep
+		}
+		findings = append(findings, leakFinding(growth, stepsToFull))
+	}
+	return findings
+}
+
+// leakFinding takes a negative stepsToFull when the room is unknown.
+func leakFinding(leak Growth, stepsToFull int64) Finding {
 	where := leak.Site.String() + " keeps"
 	if !leak.Site.Known() {
 		where = "The job keeps"
@@ -68,14 +98,18 @@ func VaryingFinding(site stack.Site, sizes int, smallest, largest int64) Finding
 		"%s asks for %d different sizes, from %s to %s", site, sizes, units.Bytes(smallest), units.Bytes(largest))}
 }
 
-// LargeRequestFinding names a request that is over half the room.
-func LargeRequestFinding(site stack.Site, size, room int64) (Finding, bool) {
+// LargeRequest finds a request that is over half the room, unless that is only because others left so little.
+func (f *Failure) LargeRequest(site stack.Site, verdict Verdict) Findings {
+	size, room := f.Requested, f.Allowed()
+	if room <= 0 || size <= room/2 || verdict == External {
+		return nil
+	}
 	who := site.String()
 	if !site.Known() {
 		who = "The job"
 	}
-	return Finding{Code: LargeRequest, Bytes: &size, Site: site.OrNil(), Text: fmt.Sprintf(
-		"%s asks for one tensor of %s, with %s of room in all", who, units.Bytes(size), units.Bytes(room))}, room > 0 && size > room/2
+	return Findings{{Code: LargeRequest, Bytes: &size, Site: site.OrNil(), Text: fmt.Sprintf(
+		"%s asks for one tensor of %s, with %s of room in all", who, units.Bytes(size), units.Bytes(room))}}
 }
 
 // PrivatePoolsFinding reports memory cached in private pools; pools is 0 when their number is unknown.
@@ -115,21 +149,27 @@ func RetriesFinding(count int) Finding {
 		"PyTorch had to empty its cache %s to stay within the card", times(count))}
 }
 
-// CaughtFinding reports errors that the job went on from, with the cause of the worst.
-func CaughtFinding(count int, worst *Failure, cause Verdict, site stack.Site) Finding {
+// Finding reports the errors, with the cause of the worst.
+func (c *Caught) Finding(card units.Card) Finding {
+	count, worst, site, cause := c.Count, c.Worst, c.Site, c.Cause(card)
 	return Finding{Code: CaughtOOM, Count: count, Bytes: &worst.Requested, Site: site.OrNil(), Text: fmt.Sprintf(
 		"The job caught %s and went on. The worst asked for %s at %s, with %s live and %s cached; its cause: %s",
 		units.Count(count, "out-of-memory error"), units.Bytes(worst.Requested), site, units.Bytes(worst.Allocated), units.Bytes(worst.Cached()), cause)}
 }
 
-// EarlierFinding reports the errors in a log that a process had before its last. rising says that live tensors grew
-// from each to the next, starting at first.
-func EarlierFinding(count int, rising bool, first, last int64) Finding {
-	text := fmt.Sprintf("The log has %s from this process, which it caught or was restarted after", units.Count(count, "earlier error"))
-	if rising {
-		text += fmt.Sprintf(". Live tensors rose with each, from %s to %s, as they do in a leak", units.Bytes(first), units.Bytes(last))
+// EarlierFinding reports the errors in a log that a process had before its last.
+func EarlierFinding(earlier []*oomlog.Message, last *oomlog.Message) Finding {
+	const leastRises = 4
+	all := append(earlier, last)
+	rising := len(earlier) >= leastRises && earlier[0].Allocated != oomlog.Unknown
+	for i := range earlier {
+		rising = rising && all[i].Allocated < all[i+1].Allocated
 	}
-	return Finding{Code: CaughtOOM, Count: count, Text: text}
+	text := fmt.Sprintf("The log has %s from this process, which it caught or was restarted after", units.Count(len(earlier), "earlier error"))
+	if rising {
+		text += fmt.Sprintf(". Live tensors rose with each, from %s to %s, as they do in a leak", units.Bytes(earlier[0].Allocated), units.Bytes(last.Allocated))
+	}
+	return Finding{Code: CaughtOOM, Count: len(earlier), Text: text}
 }
 
 func times(count int) string {

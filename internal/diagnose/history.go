@@ -35,7 +35,7 @@ func judgeHistory(h *History, card units.Card) Diagnosis {
 	case wasteful && h.HeldApart > spare/2:
 		d := Diagnosis{Fragmentation, High, "No request failed yet, but " + waste + " Separate streams or pools each keep a cache that the others cannot use."}
 		if h.Partial {
-			d.Doubt(Low, "A graph captured before the recording began may need its pool without showing it.")
+			d.doubt(Low, "A graph captured before the recording began may need its pool without showing it.")
 		}
 		return d
 	case wasteful && h.Steps == 0:
@@ -43,7 +43,7 @@ func judgeHistory(h *History, card units.Card) Diagnosis {
 	case wasteful && h.LateGrowth > h.PeakReserved/50:
 		d := Diagnosis{Fragmentation, High, "No request failed yet, but " + waste + " It kept taking more, because freed pieces did not fit later requests."}
 		if h.Steps < leastSteps || h.FloorRate >= MaterialRate {
-			d.Doubt(Medium, "A leak beside it is not excluded.")
+			d.doubt(Medium, "A leak beside it is not excluded.")
 		}
 		return d
 	}
@@ -59,22 +59,22 @@ func withErrors(d Diagnosis, count int) Diagnosis {
 	if d.Verdict == Healthy {
 		return Diagnosis{Inconclusive, Low, ranOut}
 	}
-	d.Doubt(Low, ranOut)
+	d.doubt(Low, ranOut)
 	return d
 }
 
 func healthy(h *History, wasteful bool) Diagnosis {
 	d := Diagnosis{Healthy, High, fmt.Sprintf("Tensors peak at %s, in %s taken from the card.", units.Bytes(h.PeakAllocated), units.Bytes(h.PeakReserved))}
 	if wasteful {
-		d.Doubt(Medium, "That leaves much unused, but it stopped growing.")
+		d.doubt(Medium, "That leaves much unused, but it stopped growing.")
 	}
 	switch {
 	case h.Steps == 0:
-		d.Doubt(Low, "No repeating steps were found, so a leak is not excluded.")
+		d.doubt(Low, "No repeating steps were found, so a leak is not excluded.")
 	case h.Steps < leastSteps:
-		d.Doubt(Low, fmt.Sprintf("With only %s, a leak is not excluded.", units.Count(h.Steps, "whole step")))
+		d.doubt(Low, fmt.Sprintf("With only %s, a leak is not excluded.", units.Count(h.Steps, "whole step")))
 	case h.FloorRate >= MaterialRate:
-		d.Doubt(Low, fmt.Sprintf("Live tensors were still rising, by %s a step, though no line behaves as a leak does. "+
+		d.doubt(Low, fmt.Sprintf("Live tensors were still rising, by %s a step, though no line behaves as a leak does. "+
 			"It may be a cache, a model or batches growing, but a leak is not excluded.",
 			units.Bytes(h.FloorRate)))
 	default:
@@ -84,7 +84,7 @@ func healthy(h *History, wasteful bool) Diagnosis {
 		}
 		d.Summary += fmt.Sprintf(" %s builds up over %d steps.", what, h.Steps)
 		if h.Steps < sureSteps {
-			d.Doubt(Medium, "")
+			d.doubt(Medium, "")
 		}
 	}
 	return d
@@ -101,9 +101,9 @@ func leakDiagnosis(h *History, leak Growth) Diagnosis {
 	}
 	switch {
 	case leak.Steps < sureSteps:
-		d.Doubt(Low, "That is too few steps to be sure.")
+		d.doubt(Low, "That is too few steps to be sure.")
 	case h.Guessed:
-		d.Doubt(Medium, "")
+		d.doubt(Medium, "")
 	}
 	return d
 }

@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"slices"
 
-	"gpumem/internal/snapshot"
 	"gpumem/internal/stack"
 	"gpumem/internal/timeline"
+	"gpumem/internal/trace"
 )
 
 // Result compares two snapshots.
@@ -40,9 +40,9 @@ type Site struct {
 
 // Input is a snapshot, the devices of it to add up, and its name.
 type Input struct {
-	Source   string
-	Snapshot *snapshot.Snapshot
-	Devices  []*snapshot.Device
+	Source    string
+	Recording *trace.Recording
+	Devices   []*trace.Device
 }
 
 type holding struct {
@@ -93,8 +93,8 @@ func measure(in Input, code source, warnings *[]string) (Side, map[stack.Site]ho
 	seen := map[stack.ID]bool{}
 	for _, device := range in.Devices {
 		// Without its trace, a side's sites do not depend on how much history it happens to hold.
-		t := timeline.Build(in.Snapshot, &snapshot.Device{Segments: device.Segments})
-		if in.Snapshot.Settings != nil {
+		t := timeline.Build(in.Recording, &trace.Device{Segments: device.Segments})
+		if in.Recording.Settings != nil {
 			side.Conf = new(t.Settings.Conf())
 		}
 		layout := t.End()
@@ -107,13 +107,13 @@ func measure(in Input, code source, warnings *[]string) (Side, map[stack.Site]ho
 			code.note(site.Frame, piece.Size)
 			if !seen[piece.Stack] {
 				seen[piece.Stack] = true
-				for _, call := range in.Snapshot.Stacks.Calls(piece.Stack) {
+				for _, call := range in.Recording.Stacks.Calls(piece.Stack) {
 					code.note(call, 0)
 				}
 			}
 		}
 	}
-	if in.Snapshot.Cut == snapshot.CutInSegments {
+	if in.Recording.Cut == trace.CutInSegments {
 		*warnings = append(*warnings, in.Source+" is cut short, so its totals are too low. Dump it again.")
 	}
 	if sites[stack.Site{}].bytes == side.Allocated && side.Allocated > 0 {

@@ -3,7 +3,6 @@ package oomlog
 import (
 	"bytes"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -154,72 +153,6 @@ func squeeze(text string) string {
 func (p passage) near(lookBack int) (from int, text string) {
 	from = max(p.hit-lookBack, 0)
 	return from, p.text[from:min(p.hit+reach, len(p.text))]
-}
-
-// mayHaveFigures also holds for a passage too short to tell, as when long prefixes or padding filled what was read.
-func (p passage) mayHaveFigures(lookBack int) bool {
-	_, near := p.near(lookBack)
-	return len(p.text)-p.hit < reach || strings.Contains(near, requestPhrase) || strings.Contains(near, "Allocationondevice")
-}
-
-// figures reads the message that the trigger belongs to. lookBack is how far before the trigger it may have begun.
-func (p passage) figures(lookBack int, wordings wordingCache) (Figures, bool) {
-	from, near := p.near(lookBack)
-	at := strings.Index(near, requestPhrase)
-	if behind := strings.LastIndex(near[:min(p.hit-from+len(requestPhrase), len(near))], requestPhrase); behind >= 0 {
-		at = behind
-	}
-	async := strings.Index(near, "Allocationondevice")
-	switch {
-	case async >= 0 && (at < 0 || async < at):
-		return parseAsync(p.bounded(from+async, "Allocationondevice")), true
-	case at >= 0:
-		f := parseRequest(p.text[:from+at], p.bounded(from+at, requestPhrase))
-		return f, f.Requested != Unknown || f.Form != Caching || f.Backend != ""
-	case strings.Contains(near, "preemptivelyrejected"), strings.Contains(near, "Preemptivelyrejecting"):
-		return parseRejection(p.text[from:]), true
-	}
-	after := p.text[p.hit:min(p.hit+context, len(p.text))]
-	if strings.HasPrefix(after, "NVML_SUCCESS") {
-		after = p.text[p.hit:min(p.hit+2*reach, len(p.text))]
-	}
-	if strings.Contains(p.lead, "excepttorch.") {
-		return Figures{}, false // source code
-	}
-	form, found := wordings.read(p.text[max(p.hit-context, 0):p.hit]+after, p.lead+after)
-	return unknownFigures(form), found
-}
-
-// wordingCache remembers what the patterns made of a text, since a server's log repeats one error without end.
-type wordingCache map[string]int
-
-// read finds the wording with no figures that either text has.
-func (c wordingCache) read(text, other string) (Form, bool) {
-	const mostRemembered = 4096
-	key := maskNumbers(text + "\n" + other)
-	index, seen := c[key]
-	if !seen {
-		index = slices.IndexFunc(numberless, func(w wording) bool { return w.pattern.MatchString(text) || w.pattern.MatchString(other) })
-		if len(c) == mostRemembered {
-			clear(c)
-		}
-		c[key] = index
-	}
-	if index < 0 {
-		return 0, false
-	}
-	return numberless[index].form, true
-}
-
-// maskNumbers makes timestamps alike. A digit in brackets is an error's code, and stays.
-func maskNumbers(text string) string {
-	masked := []byte(text)
-	for i := 1; i < len(masked); i++ {
-		if isDigit(masked[i]) && masked[i-1] != '(' {
-			masked[i] = '0'
-		}
-	}
-	return string(masked)
 }
 
 // bounded returns the text from start up to the next message.

@@ -23,29 +23,6 @@ const (
 	lookAhead  = 8 << 10
 )
 
-// triggers are in the order that they have within one message. There are several, since a line break can split any one.
-var triggers = []struct {
-	text []byte
-	// lookBack is how many characters earlier the message's request may stand.
-	lookBack int
-}{
-	{[]byte("OutOfMemory"), 0},
-	{[]byte("Allocation on device"), 0},
-	{[]byte("out of memory"), 60},
-	{[]byte("Tried to allocate"), 0},
-	{[]byte("total capac"), 80},
-	{[]byte("by PyTorch"), 600},
-	{[]byte("Out of memory"), 0},
-	{[]byte("Preemptively rejecting"), 0},
-	{[]byte("OUT_OF_MEMORY"), 0},
-	{[]byte("ALLOC_FAILED"), 0},
-	{[]byte("NVML_SUCCESS"), 0},
-	{[]byte("MemoryAllocation"), 0},
-}
-
-// lastOfMessage is the one trigger that a message repeats.
-const lastOfMessage = 5
-
 type scanner struct {
 	Log
 	seen     map[Figures]*Message
@@ -53,7 +30,7 @@ type scanner struct {
 	// sightings counts the pairs of a message and a process that printed it.
 	sightings int
 	// current is the trigger last seen in the message being passed, whose text ends by currentEnd.
-	current    int
+	current    hit
 	currentEnd int64
 }
 
@@ -81,46 +58,51 @@ func Scan(source io.Reader) (*Log, error) {
 	}
 }
 
-type hit struct{ at, trigger int }
-
-func (s *scanner) scanChunk(buffer []byte, from, to int, base, linesBefore int64) {
-	var hits []hit
-	for i, trigger := range triggers {
-		region := buffer[:min(to+len(trigger.text)-1, len(buffer))]
-		for at := from; ; at++ {
-			next := bytes.Index(region[at:], trigger.text)
-			if next < 0 {
-				break
+// hitsIn finds the triggers that start between two offsets, in order.
+func hitsIn(buffer []byte, from, to int) (hits []hit) {
+	for _, dialect := range dialects {
+		for index, trigger := range dialect.triggers {
+			region, text := buffer[:min(to+len(trigger.text)-1, len(buffer))], []byte(trigger.text)
+			for at := from; ; at++ {
+				next := bytes.Index(region[at:], text)
+				if next < 0 {
+					break
+				}
+				at += next
+				hits = append(hits, hit{buffer, at, dialect, index})
 			}
-			at += next
-			hits = append(hits, hit{at, i})
 		}
 	}
-	slices.SortFunc(hits, func(a, b hit) int { return cmp.Compare(a.at, b.at) })
+	slices.SortStableFunc(hits, func(a, b hit) int { return cmp.Compare(a.at, b.at) })
+	return hits
+}
+
+func (s *scanner) scanChunk(buffer []byte, from, to int, base, linesBefore int64) {
 	counted := 0 // how much of buffer linesBefore covers
-	for _, h := range hits {
-		follows := h.trigger > s.current && h.trigger < lastOfMessage || h.trigger == lastOfMessage
-		if follows && base+int64(h.at) < s.currentEnd {
-			s.current = h.trigger
+	for _, h := range hitsIn(buffer, from, to) {
+		offset := base + int64(h.at)
+		if offset < s.currentEnd && h.continues(s.current) {
+			s.current = h
 			continue
 		}
-		p, figures, ok := s.readAround(buffer, h)
+		figures, who, ok := h.dialect.read(h, s.wordings)
 		if !ok {
 			continue
 		}
-		if s.currentEnd = 0; figures.Form < Rejected {
-			s.current, s.currentEnd = h.trigger, base+int64(h.at)+lookAhead
+		s.currentEnd = 0
+		if figures.Form < Rejected {
+			s.current, s.currentEnd = h, offset+lookAhead
 		}
 		message := s.count(figures)
-		s.noteSighting(message, p.who, base+int64(h.at))
+		s.noteSighting(message, who, offset)
 		if message.Copies == 1 {
 			linesBefore += int64(bytes.Count(buffer[counted:h.at], []byte{'\n'}))
 			counted = h.at
-			message.Line, message.Rank = linesBefore+1, p.who.rank()
+			message.Program, message.Line, message.Rank = h.dialect.Program, linesBefore+1, who.rank()
 		}
 		// A notebook, or a job that logs the error before raising it, has the traceback above a later copy.
 		if message.Copies <= copiesSearched && !message.Traceback.Python {
-			message.Traceback = tracebackAbove(buffer[max(h.at-lookBehind, 0):h.at], p.who)
+			message.Traceback = tracebackAbove(h.before(lookBehind), who)
 		}
 	}
 	for _, other := range lookalikes {
@@ -128,23 +110,6 @@ func (s *scanner) scanChunk(buffer []byte, from, to int, base, linesBefore int64
 			s.Lookalike = other.Lookalike
 		}
 	}
-}
-
-// readAround takes a glance first, since most hits need no more and a log can have millions.
-func (s *scanner) readAround(buffer []byte, h hit) (passage, Figures, bool) {
-	const glanceBytes, glanceLength = 2 << 10, 2 * reach
-	lookBack := triggers[h.trigger].lookBack
-	before, from := buffer[max(h.at-1024-4*lookBack, 0):h.at], buffer[h.at:min(h.at+lookAhead, len(buffer))]
-	var p passage
-	whole := bytes.Contains(from[:min(len(from), reach)], []byte("Tried to"))
-	if !whole {
-		p = newPassage(before, from[:min(len(from), glanceBytes)], lookBack+reach, glanceLength)
-	}
-	if whole || p.mayHaveFigures(lookBack) {
-		p = newPassage(before, from, lookBack+reach, messageLength)
-	}
-	figures, ok := p.figures(lookBack, s.wordings)
-	return p, figures, ok
 }
 
 func (s *scanner) noteSighting(message *Message, who process, at int64) {

@@ -3,10 +3,11 @@ package oomlog
 import (
 	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
-	"gpumem/internal/testkit"
 	"gpumem/internal/units"
 )
 
@@ -24,7 +25,9 @@ var modernFigures = Figures{Caching, NoHint, "CUDA", 1, 2 * gib, 80 * gib, 512 *
 func scan(t testing.TB, text string) []*Message {
 	t.Helper()
 	log, err := Scan(strings.NewReader(text))
-	testkit.Must(t, err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	return log.Messages
 }
 
@@ -173,14 +176,19 @@ func TestTheLastOfTooManyMessagesIsKept(t *testing.T) {
 		text.WriteString(strings.Replace(modern, "2.00 GiB", fmt.Sprintf("%d.00 MiB", i+1), 1) + "\n")
 	}
 	log, err := Scan(strings.NewReader(text.String()))
-	if testkit.Must(t, err); len(log.Messages) != MaxMessages || log.Omitted != 50 || log.Messages[MaxMessages-1].Requested != (MaxMessages+50)*mib {
+	if err != nil || len(log.Messages) != MaxMessages || log.Omitted != 50 || log.Messages[MaxMessages-1].Requested != (MaxMessages+50)*mib {
 		t.Errorf("kept %d and omitted %d", len(log.Messages), log.Omitted)
 	}
 }
 
 func FuzzScan(f *testing.F) {
-	for _, path := range testkit.Glob(f, "logs/*") {
-		f.Add(testkit.Read(f, path))
+	paths, _ := filepath.Glob("../../testdata/logs/*")
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, m := range scan(t, string(data)) {

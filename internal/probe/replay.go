@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"gpumem/internal/probe/cuda"
-	"gpumem/internal/snapshot"
 	"gpumem/internal/timeline"
 	"gpumem/internal/units"
 	"gpumem/internal/whatif"
+	"gpumem/internal/workload"
 )
 
 // Replayed sets a real pool's peak beside the one that PyTorch's native allocator had on the same requests.
@@ -41,12 +41,12 @@ func Replay(ctx context.Context, device cuda.Device, t *timeline.Timeline, budge
 	needed, room := t.PeakAllocated, int64(0)
 	if t.Fatal >= 0 {
 		usage, event := t.At(t.Fatal).Usage(), t.Event(t.Fatal)
-		needed, room = max(needed, usage.Allocated+event.Size), usage.Reserved+int64(event.Address)
+		needed, room = max(needed, usage.Allocated+event.Size), usage.Reserved+event.DeviceFree()
 	}
 	// The driver rounds a pool's cap up to whole chunks, which would take it past the budget.
 	const chunk = 32 * units.MiB
 	l := newLab(ctx, device, min(budget, spare)/chunk*chunk)
-	player := player{lab: l, timeline: t, streams: map[uint64]cuda.Stream{}, blocks: map[int]*block{}}
+	player := player{lab: l, job: workload.Build(t)}
 	fitted := needed <= l.budget && player.play()
 	usage := cuda.Usage{}
 	if fitted {
@@ -103,53 +103,34 @@ func (r *Replayed) conclude(t *timeline.Timeline, room int64) {
 
 type player struct {
 	*lab
-	timeline *timeline.Timeline
-	pool     *pool
-	streams  map[uint64]cuda.Stream
-	blocks   map[int]*block
-	count    int
+	job   *workload.Workload
+	pool  *pool
+	count int
 }
 
-// play reports whether every request fitted.
+// play reports whether every request fitted. The tensors of private pools go into the one pool with the rest.
 func (p *player) play() bool {
-	t := p.timeline
 	p.pool = p.newPool(p.budget, keeping)
 	p.pool.checked = true
-	for i, b := range t.Blocks[:t.OlderBlocks] {
-		var stream uint64
-		if b.Span >= 0 {
-			stream = t.Spans[b.Span].Stream
-		}
-		if !p.request(i, stream, b.Requested) {
-			return false
-		}
+	streams := make([]cuda.Stream, len(p.job.Streams))
+	for i := range streams {
+		streams[i] = p.newStream()
 	}
-	flushes := t.Flushes()
-	for i := range t.Len() {
-		event, subject := t.Event(i), t.Subject(i)
-		stream := t.Snapshot.Places[event.Place].Stream
-		switch {
-		case i == t.Fatal:
-			return p.request(-1, stream, event.Size)
-		case flushes[i]:
+	blocks := make([]*block, len(p.job.Tensors))
+	for _, op := range p.job.Ops {
+		switch op.Action {
+		case workload.Flush:
 			p.trim(p.pool)
-		case subject < 0 || event.Action.Grows() || event.Action.Shrinks():
-		case event.Action == snapshot.Alloc:
-			if !p.request(subject, stream, event.Size) {
+		case workload.Free:
+			p.free(blocks[op.Subject])
+		case workload.Alloc:
+			tensor := &p.job.Tensors[op.Subject]
+			blocks[op.Subject] = p.try(p.pool, streams[tensor.Stream], max(tensor.Size, 1))
+			p.count++
+			if blocks[op.Subject] == nil {
 				return false
 			}
-		case int(t.Blocks[subject].Freed) == i:
-			p.free(p.blocks[subject])
-			delete(p.blocks, subject)
 		}
 	}
 	return true
-}
-
-func (p *player) request(id int, recordedStream uint64, size int64) bool {
-	if _, known := p.streams[recordedStream]; !known {
-		p.streams[recordedStream] = p.newStream()
-	}
-	p.blocks[id], p.count = p.try(p.pool, p.streams[recordedStream], max(size, 1)), p.count+1
-	return p.blocks[id] != nil
 }

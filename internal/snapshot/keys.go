@@ -1,6 +1,9 @@
 package snapshot
 
-import "gpumem/internal/snapshot/pickle"
+import (
+	"gpumem/internal/snapshot/pickle"
+	"gpumem/internal/trace"
+)
 
 // word is a string that the schema knows. They are interned first, so a word is also its string's index.
 type word uint64
@@ -42,7 +45,7 @@ var vocabulary = [wordCount]string{
 	"snapshot", "annotate",
 }
 
-// The records that containers are folded into.
+// The records that containers are compacted into.
 const (
 	frameRecord = pickle.Record + iota
 	stackRecord
@@ -51,13 +54,13 @@ const (
 )
 
 // versionSigns are keys outside trace entries, with the version that brought each.
-var versionSigns = map[string]Version{
+var versionSigns = map[string]trace.Version{
 	"device_traces": 200, "segment_pool_id": 201, "allocator_settings": 203, "external_annotations": 205,
 	"graph_capture_record_stream_reuse": 210, "max_round_threshold": 213, "host_segments": 214,
 }
 
 // eventVersionSigns are the same for trace entries.
-var eventVersionSigns = map[word]Version{keyTime: 202, keyCompileContext: 208, keyUserMetadata: 210, keyPoolID: 211}
+var eventVersionSigns = map[word]trace.Version{keyTime: 202, keyCompileContext: 208, keyUserMetadata: 210, keyPoolID: 211}
 
 // oldestVersion is the first that wrote snapshots with streams.
 const oldestVersion = 113

@@ -1,3 +1,4 @@
+// Package snapshot reads the memory snapshots of every PyTorch version.
 package snapshot
 
 import (
@@ -6,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"gpumem/internal/input"
 	"gpumem/internal/snapshot/pickle"
+	"gpumem/internal/trace"
 	"gpumem/internal/units"
 )
 
@@ -17,11 +18,11 @@ import (
 const maxOldPickle = 512 * units.MiB
 
 // Load reads the one snapshot that path holds.
-func Load(path string, options input.Options) (*Snapshot, error) {
-	var snap *Snapshot
+func Load(path string, options input.Options) (*trace.Recording, error) {
+	var snap *trace.Recording
 	var failure, foreign error
 	input.Each(input.File{Path: path}, options, func(file input.File, content *input.Content, err error) {
-		var found *Snapshot
+		var found *trace.Recording
 		if err == nil && failure == nil {
 			found, err = Read(content, options.Limits)
 		}
@@ -49,10 +50,10 @@ func memoryAllowed(content *input.Content, limits input.Limits) int64 {
 }
 
 // Read decodes unwrapped content. A file that is cut short gives what it holds, with Cut set.
-func Read(content *input.Content, limits input.Limits) (*Snapshot, error) {
-	var f *folder
+func Read(content *input.Content, limits input.Limits) (*trace.Recording, error) {
+	var f *compactor
 	memory := func() int64 { return memoryAllowed(content, limits) - f.bytesHeld() }
-	f = newFolder(pickle.Limits{Depth: limits.Depth, String: limits.String, Memory: memory})
+	f = newCompactor(pickle.Limits{Depth: limits.Depth, String: limits.String, Memory: memory})
 	root, unused, err := decode(content, f.Builder)
 	truncated := errors.Is(err, io.ErrUnexpectedEOF)
 	var cutKey pickle.Value
@@ -63,7 +64,7 @@ func Read(content *input.Content, limits input.Limits) (*Snapshot, error) {
 	}
 
 	const allowance = 1 << 16
-	s := schema{folder: f, devices: map[int]*Device{}, budget: content.BytesRead()*int64(limits.Expansion) + allowance}
+	s := schema{compactor: f, devices: map[int]*trace.Device{}, budget: content.BytesRead()*int64(limits.Expansion) + allowance}
 	snap, err := s.read(root)
 	if err == nil && !truncated {
 		snap.LeftOver, err = content.Drain(unused)
@@ -79,11 +80,11 @@ func Read(content *input.Content, limits input.Limits) (*Snapshot, error) {
 		return nil, advise(err)
 	case !truncated:
 	case cutKey.Kind == pickle.Missing || f.Text(cutKey) == "segments":
-		snap.Cut = CutInSegments
+		snap.Cut = trace.CutInSegments
 	case f.Text(cutKey) == "device_traces" || f.events.Len() == 0:
-		snap.Cut = CutInTrace
+		snap.Cut = trace.CutInTrace
 	default:
-		snap.Cut = CutAfterTrace
+		snap.Cut = trace.CutAfterTrace
 	}
 	return snap, nil
 }
@@ -134,42 +135,4 @@ func decodeOld(content *input.Content, builder *pickle.Builder) (root pickle.Val
 		return root, nil, err
 	}
 	return pickle.DecodeOld(data.Bytes(), builder)
-}
-
-// ErrOtherDevice means that a file is sound, but not about the device that was asked for.
-var ErrOtherDevice = errors.New("it holds nothing about device")
-
-// Select returns the device with this index, or every device when index is negative.
-func (s *Snapshot) Select(index int) ([]*Device, error) {
-	if len(s.Devices) == 0 {
-		return nil, errors.New("the snapshot holds no GPU memory and no events; dump it from the process that uses the GPU, after it has allocated")
-	}
-	if index < 0 {
-		return s.Devices, nil
-	}
-	var present []int
-	for _, device := range s.Devices {
-		present = append(present, device.Index)
-	}
-	if i := slices.Index(present, index); i >= 0 {
-		return s.Devices[i : i+1], nil
-	}
-	return nil, fmt.Errorf("%w %d; choose --device from %v", ErrOtherDevice, index, present)
-}
-
-// Busiest returns the device with this index or, when index is negative, the one that failed or has the longest trace.
-func (s *Snapshot) Busiest(index int) (*Device, error) {
-	devices, err := s.Select(index)
-	if err != nil {
-		return nil, err
-	}
-	weight := func(d *Device) int {
-		for i := range d.Trace.Len() {
-			if d.Trace.At(i).Action == OOM {
-				return d.Trace.Len() + pickle.MaxIndex
-			}
-		}
-		return d.Trace.Len()
-	}
-	return slices.MaxFunc(devices, func(a, b *Device) int { return weight(a) - weight(b) }), nil
 }

@@ -12,10 +12,11 @@ import (
 	"gpumem/internal/snapshot"
 	"gpumem/internal/stack"
 	"gpumem/internal/testkit"
+	"gpumem/internal/trace"
 )
 
 // digest holds what does not depend on a file's addresses or its order of keys.
-func digest(snap *snapshot.Snapshot, withTrace bool) []string {
+func digest(snap *trace.Recording, withTrace bool) []string {
 	var lines []string
 	device, calls := snap.Devices[0], make([]string, snap.Stacks.Len())
 	for id := range calls {
@@ -26,8 +27,8 @@ func digest(snap *snapshot.Snapshot, withTrace bool) []string {
 			lines = append(lines, fmt.Sprint(segment.Size, block.Address-segment.Address, block.Size, block.Requested, " ", calls[block.Stack]))
 		}
 	}
-	for i := 0; withTrace && i < device.Trace.Len(); i++ {
-		event := device.Trace.At(i)
+	for i := 0; withTrace && i < device.Events.Len(); i++ {
+		event := device.Events.At(i)
 		lines = append(lines, fmt.Sprint(event.Action, event.Size, event.Time, calls[event.Stack]))
 	}
 	return lines
@@ -56,7 +57,7 @@ func TestEveryWrappingGivesTheSameSnapshot(t *testing.T) {
 
 func TestAFileCutAnywhereGivesAPrefixOrAClearError(t *testing.T) {
 	data, whole := testkit.Read(t, testkit.Recording("thirty-holes-oom")), testkit.Snapshot(t, "thirty-holes-oom")
-	seen := map[snapshot.Cut]bool{}
+	seen := map[trace.Cut]bool{}
 	for cut := 2; cut < len(data); cut += 101 {
 		snap, err := snapshot.Load("-", testkit.Input(data[:cut]))
 		if err != nil {
@@ -64,14 +65,14 @@ func TestAFileCutAnywhereGivesAPrefixOrAClearError(t *testing.T) {
 			continue
 		}
 		seen[snap.Cut] = true
-		if got := digest(snap, true); snap.Cut != snapshot.CutInSegments && !reflect.DeepEqual(got, digest(whole, true)[:len(got)]) {
+		if got := digest(snap, true); snap.Cut != trace.CutInSegments && !reflect.DeepEqual(got, digest(whole, true)[:len(got)]) {
 			t.Fatalf("cut at %d, it is no prefix of the whole", cut)
 		}
-		if lost := snap.Devices[0].Trace.Len() < whole.Devices[0].Trace.Len(); lost && snap.Cut < snapshot.CutInTrace {
+		if lost := snap.Devices[0].Events.Len() < whole.Devices[0].Events.Len(); lost && snap.Cut < trace.CutInTrace {
 			t.Fatalf("cut at %d, it lost events without saying so", cut)
 		}
 	}
-	if seen[snapshot.Whole] || len(seen) != 3 {
+	if seen[trace.Whole] || len(seen) != 3 {
 		t.Errorf("kinds of cut seen: %v", seen)
 	}
 }

@@ -9,13 +9,14 @@ import (
 
 	"gpumem/internal/input"
 	"gpumem/internal/snapshot/pickle"
+	"gpumem/internal/trace"
 )
 
 // schema reads a decoded file, whichever decoder made it.
 type schema struct {
-	*folder
-	devices map[int]*Device
-	version Version
+	*compactor
+	devices map[int]*trace.Device
+	version trace.Version
 	// budget is how many more values may be visited. Shared objects can be visited far more often than they are stored.
 	budget int64
 }
@@ -47,14 +48,14 @@ func (s *schema) dict(v pickle.Value) (map[string]pickle.Value, error) {
 	return dict, nil
 }
 
-func (s *schema) device(index int) *Device {
+func (s *schema) device(index int) *trace.Device {
 	if s.devices[index] == nil {
-		s.devices[index] = &Device{Index: index}
+		s.devices[index] = &trace.Device{Index: index}
 	}
 	return s.devices[index]
 }
 
-func (s *schema) read(root pickle.Value) (*Snapshot, error) {
+func (s *schema) read(root pickle.Value) (*trace.Recording, error) {
 	top, err := s.dict(root)
 	if err != nil {
 		return nil, err
@@ -94,8 +95,8 @@ func (s *schema) read(root pickle.Value) (*Snapshot, error) {
 			s.version = max(s.version, version)
 		}
 	}
-	devices := slices.SortedFunc(maps.Values(s.devices), func(a, b *Device) int { return cmp.Compare(a.Index, b.Index) })
-	return &Snapshot{
+	devices := slices.SortedFunc(maps.Values(s.devices), func(a, b *trace.Device) int { return cmp.Compare(a.Index, b.Index) })
+	return &trace.Recording{
 		Devices: devices, Stacks: s.stacks, Settings: settings, Job: job, Version: max(s.version, oldestVersion),
 		Places: s.places, UnknownActions: s.unknownActions,
 	}, nil
@@ -110,55 +111,55 @@ func (s *schema) readTraces(traces pickle.Value) error {
 	}
 	index := 0
 	for list := range s.Items(traces) {
-		trace, err := s.readTrace(list)
+		events, err := s.readTrace(list)
 		if err != nil {
 			return fmt.Errorf("trace of device %d: %w", index, err)
 		}
-		if trace.Len() > 0 {
+		if events.Len() > 0 {
 			if index > maxDevice {
 				return fmt.Errorf("it has traces of more than %d devices", maxDevice)
 			}
-			s.device(index).Trace = trace
+			s.device(index).Events = events
 		}
 		index++
 	}
 	return nil
 }
 
-func (s *schema) readTrace(list pickle.Value) (Trace, error) {
+func (s *schema) readTrace(list pickle.Value) (trace.Events, error) {
 	if !s.IsList(list) {
-		return Trace{}, errors.New("it is not a list")
+		return trace.Events{}, errors.New("it is not a list")
 	}
 	type run struct{ first, count int }
 	var runs []run
 	total := 0
 	for item, count := range s.Runs(list) {
 		s.problem = errors.New("it is not a dict with an action")
-		if item = s.folded(item); item.Kind != eventRecord {
-			return Trace{}, fmt.Errorf("entry %d: %w", total, s.problem)
+		if item = s.compacted(item); item.Kind != eventRecord {
+			return trace.Events{}, fmt.Errorf("entry %d: %w", total, s.problem)
 		}
 		// An event costs as much to analyse as its smallest encoding costs to read.
 		const eventWeight = 16
 		if err := s.spend(count * eventWeight); err != nil {
-			return Trace{}, err
+			return trace.Events{}, err
 		}
 		runs, total = append(runs, run{int(item.Bits), count}), total+count
 	}
 	if len(runs) == 1 {
-		return s.events.slice(runs[0].first, total), nil
+		return s.events.Slice(runs[0].first, total), nil
 	}
-	var trace Trace
+	var events trace.Events
 	for _, r := range runs {
 		for i := range r.count {
-			trace.Append(*s.events.At(r.first + i))
+			events.Append(*s.events.At(r.first + i))
 		}
 	}
-	return trace, nil
+	return events, nil
 }
 
 func (s *schema) readAnnotations(list pickle.Value) {
 	for item := range s.Items(list) {
-		if item = s.folded(item); item.Kind != annotationRecord {
+		if item = s.compacted(item); item.Kind != annotationRecord {
 			continue
 		}
 		note := s.annotations[item.Bits]
@@ -168,12 +169,12 @@ func (s *schema) readAnnotations(list pickle.Value) {
 	}
 }
 
-func (s *schema) readSettings(v pickle.Value) (*Settings, error) {
+func (s *schema) readSettings(v pickle.Value) (*trace.Settings, error) {
 	dict, err := s.dict(v)
 	if dict == nil {
 		return nil, err
 	}
-	settings := &Settings{
+	settings := &trace.Settings{
 		Conf:           cmp.Or(s.Text(dict["PYTORCH_CUDA_ALLOC_CONF"]), s.Text(dict["PYTORCH_HIP_ALLOC_CONF"]), s.Text(dict["PYTORCH_ALLOC_CONF"])),
 		Expandable:     dict["expandable_segments"].Kind == pickle.Bool && dict["expandable_segments"].Bits == 1,
 		ROCm:           dict["PYTORCH_HIP_ALLOC_CONF"].Kind != pickle.Missing,

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"gpumem/internal/snapshot/pickle"
+	"gpumem/internal/trace"
 )
 
 const maxDevice = 1023
@@ -27,7 +28,7 @@ func (s *schema) readSegments(list pickle.Value) error {
 		if device == nil {
 			continue
 		}
-		slices.SortFunc(device.Segments, func(a, b Segment) int { return cmp.Compare(a.Address, b.Address) })
+		slices.SortFunc(device.Segments, func(a, b trace.Segment) int { return cmp.Compare(a.Address, b.Address) })
 		for i := 1; i < len(device.Segments); i++ {
 			if before := device.Segments[i-1]; before.Address+uint64(before.Size) > device.Segments[i].Address {
 				return fmt.Errorf("two segments of device %d overlap at %#x", index, device.Segments[i].Address)
@@ -54,8 +55,8 @@ func (s *schema) readSegment(v pickle.Value) error {
 	case !s.IsList(dict["blocks"]):
 		return errors.New("its blocks are not a list")
 	}
-	segment := Segment{
-		Place:   Place{Stream: dict["stream"].Bits, Pool: s.poolOf(dict["segment_pool_id"])},
+	segment := trace.Segment{
+		Place:   trace.Place{Stream: dict["stream"].Bits, Pool: s.poolOf(dict["segment_pool_id"])},
 		Address: address.Bits, Size: size,
 		Small:      s.Text(dict["segment_type"]) == "small",
 		Expandable: dict["is_expandable"].Kind == pickle.Bool && dict["is_expandable"].Bits == 1,
@@ -82,7 +83,7 @@ func (s *schema) readSegment(v pickle.Value) error {
 	return nil
 }
 
-func (s *schema) readBlock(v pickle.Value) (block Block, inUse bool, err error) {
+func (s *schema) readBlock(v pickle.Value) (block trace.Block, inUse bool, err error) {
 	dict, err := s.dict(v)
 	if dict == nil {
 		return block, false, cmp.Or(err, errors.New("it is not a dict"))

@@ -21,8 +21,6 @@ const (
 	KVCache
 	Convolution
 	Checkpointing
-	Notebook
-	VLLM
 )
 
 type origin uint8
@@ -36,8 +34,9 @@ const (
 )
 
 type role struct {
-	origin origin
-	traits Trait
+	origin     origin
+	traits     Trait
+	frameworks Frameworks
 }
 
 // traitRules give a trait to a frame whose path holds path and whose function, if any are listed, is one of functions.
@@ -61,9 +60,6 @@ var traitRules = []struct {
 	{Convolution, "torch/nn/modules/conv.py", nil},
 	{KVCache, "transformers/cache_utils.py", nil},
 	{Checkpointing, "torch/utils/checkpoint.py", nil},
-	{Notebook, "ipykernel", nil},
-	{Notebook, "<ipython-input", nil},
-	{VLLM, "/vllm/", nil},
 }
 
 var (
@@ -86,6 +82,7 @@ func roleOf(frame Frame) role {
 		}
 		return r
 	}
+	r.frameworks = frameworksOf(path)
 	for _, rule := range traitRules {
 		if strings.Contains(path, rule.path) && (rule.functions == nil || slices.Contains(rule.functions, frame.Function)) {
 			r.traits |= rule.trait
@@ -112,9 +109,11 @@ func originOf(path string) origin {
 
 // Info is what a stack means.
 type Info struct {
-	Site   Site
-	Traits Trait
-	Python bool
+	Site       Site
+	Traits     Trait
+	Phase      Phase
+	Frameworks Frameworks
+	Python     bool
 	// Outer identifies the Python calls outside the outermost module call or optimizer step.
 	Outer uint64
 	// Root is the outermost Python frame, which tells one thread from another.
@@ -131,6 +130,8 @@ func (t *Table) describe(frames []FrameID) Info {
 	for _, id := range frames {
 		r := t.roles[id]
 		info.Traits |= r.traits
+		info.Frameworks |= r.frameworks
+		info.Phase = info.Phase.within(r.traits)
 		if r.origin == native {
 			continue
 		}

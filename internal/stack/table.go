@@ -24,14 +24,15 @@ type ID uint32
 
 // Table interns frames and stacks. Once filled it may be read from several goroutines.
 type Table struct {
-	frames   []Frame
-	roles    []role
-	frameIDs map[Frame]FrameID
-	stacks   [][]FrameID
-	infos    []Info
-	stackIDs map[string]ID
-	key      []byte
-	traits   Trait
+	frames     []Frame
+	roles      []role
+	frameIDs   map[Frame]FrameID
+	stacks     [][]FrameID
+	infos      []Info
+	stackIDs   map[string]ID
+	key        []byte
+	traits     Trait
+	frameworks Frameworks
 }
 
 // NewTable returns a table that holds only the empty stack.
@@ -72,6 +73,7 @@ func (t *Table) Add(frames []FrameID) ID {
 		t.infos = append(t.infos, t.describe(frames))
 		t.stackIDs[string(key)] = id
 		t.traits |= t.infos[id].Traits
+		t.frameworks |= t.infos[id].Frameworks
 	}
 	return id
 }
@@ -91,8 +93,11 @@ func (t *Table) Len() int { return len(t.stacks) }
 // Info says what a stack means.
 func (t *Table) Info(id ID) *Info { return &t.infos[id] }
 
-// Shows reports whether any stack has one of traits.
-func (t *Table) Shows(traits Trait) bool { return t.traits&traits != 0 }
+// Traits are those of any stack.
+func (t *Table) Traits() Trait { return t.traits }
+
+// Frameworks are those of any stack.
+func (t *Table) Frameworks() Frameworks { return t.frameworks }
 
 // Calls returns a stack's innermost Python frames, or any when it has none, innermost first.
 func (t *Table) Calls(id ID) []Frame {

@@ -10,6 +10,7 @@ import (
 	"gpumem/internal/input"
 	"gpumem/internal/snapshot"
 	"gpumem/internal/timeline"
+	"gpumem/internal/trace"
 )
 
 // Recording returns the path of a snapshot under testdata.
@@ -21,7 +22,7 @@ func Input(data []byte) input.Options {
 }
 
 // Snapshot reads a recording.
-func Snapshot(t testing.TB, name string) *snapshot.Snapshot {
+func Snapshot(t testing.TB, name string) *trace.Recording {
 	t.Helper()
 	snap, err := snapshot.Load(Recording(name), Input(nil))
 	Must(t, err)

@@ -64,7 +64,7 @@ func (t *Timeline) Floors(loop Loop) Floors {
 			site = &SiteFloor{}
 			f.Sites[block.Site] = site
 		}
-		site.Traits |= t.Snapshot.Stacks.Info(block.Stack).Traits
+		site.Traits |= t.Recording.Stacks.Info(block.Stack).Traits
 		gone, _ := slices.BinarySearch(f.Moments, block.Released)
 		changes := []diagnose.Change{{Step: first, Bytes: block.Size}, {Step: gone, Bytes: -block.Size}}
 		if gone == steps {

@@ -5,8 +5,8 @@ import (
 	"iter"
 	"slices"
 
-	"gpumem/internal/snapshot"
 	"gpumem/internal/stack"
+	"gpumem/internal/trace"
 	"gpumem/internal/units"
 )
 
@@ -15,7 +15,7 @@ type Layout []Segment
 
 // Segment is a segment, or an unbroken run of mapped pages, with the blocks in it.
 type Segment struct {
-	snapshot.Place
+	trace.Place
 	Address           uint64
 	Size              int64
 	Small, Expandable bool
@@ -96,7 +96,7 @@ func (t *Timeline) End() Layout {
 	for _, s := range t.Device.Segments {
 		segment := Segment{s.Place, s.Address, s.Size, s.Small, s.Expandable, nil, t.Settings.PageSize(s.Small)}
 		for _, b := range s.Blocks {
-			segment.add(Piece{int64(b.Address - s.Address), b.Size, b.Stack, t.siteID(t.Snapshot.Stacks.Info(b.Stack).Site), b.Pending, -1})
+			segment.add(Piece{int64(b.Address - s.Address), b.Size, b.Stack, t.siteID(t.Recording.Stacks.Info(b.Stack).Site), b.Pending, -1})
 		}
 		layout = append(layout, segment)
 	}

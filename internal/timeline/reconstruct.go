@@ -3,31 +3,31 @@ package timeline
 import (
 	"slices"
 
-	"gpumem/internal/snapshot"
+	"gpumem/internal/trace"
 )
 
 // reconstruction finds the state at Start, then plays the trace forward at its recorded addresses.
 type reconstruction struct {
 	*Timeline
 	// final is the state that the trace leads to; it is unknown, and nil, when the newest events were lost.
-	final         []snapshot.Segment
+	final         []trace.Segment
 	index         addressIndex
 	segmentEvents []int
-	counts        [snapshot.OOM + 1]int
+	counts        [trace.OOM + 1]int
 	spans         *spanMap
-	// occupied holds the addresses of live and pending blocks, and blockAt those blocks, by rank.
-	occupied rankSet
+	// occupied holds the addresses of live and pending blocks, and blockAt those blocks, by slot.
+	occupied slotSet
 	blockAt  []int32
 }
 
 func reconstruct(t *Timeline) {
-	r := reconstruction{Timeline: t, index: addressIndex{ranks: map[uint64]int32{}}}
+	r := reconstruction{Timeline: t, index: addressIndex{slots: map[uint64]int32{}}}
 	if !t.lostNewestEvents() {
 		r.final = t.Device.Segments
 	}
-	r.rankAddresses()
+	r.numberAddresses()
 	r.spans = newSpanMap(&r.index)
-	r.occupied, r.blockAt = newRankSet(len(r.index.addresses)), make([]int32, len(r.index.addresses))
+	r.occupied, r.blockAt = newSlotSet(len(r.index.addresses)), make([]int32, len(r.index.addresses))
 
 	var grown map[int]Span
 	if !t.lostNewestEvents() {
@@ -45,8 +45,8 @@ func reconstruct(t *Timeline) {
 	t.Spans = r.spans.spans
 }
 
-// rankAddresses leaves each event's address rank in subjects, until play replaces it.
-func (r *reconstruction) rankAddresses() {
+// numberAddresses leaves each event's address slot in subjects, until play replaces it.
+func (r *reconstruction) numberAddresses() {
 	r.subjects = make([]int32, r.Len())
 	lastAddress, lastID := uint64(0), r.index.note(0)
 	for i := range r.subjects {
@@ -72,65 +72,65 @@ func (r *reconstruction) rankAddresses() {
 			}
 		}
 	}
-	ranks := r.index.seal()
+	slots := r.index.seal()
 	for i, id := range r.subjects {
-		r.subjects[i] = ranks[id]
+		r.subjects[i] = slots[id]
 	}
-	r.NoCompletions = r.counts[snapshot.FreeCompleted] == 0 && r.counts[snapshot.FreeRequested] > pending+1
+	r.NoCompletions = r.counts[trace.FreeCompleted] == 0 && r.counts[trace.FreeRequested] > pending+1
 }
 
 // placeOlderBlocks finds the blocks that predate the trace: those that it frees first, and those that it never touches.
 func (r *reconstruction) placeOlderBlocks() {
 	seen := make([]bool, len(r.index.addresses))
-	for i, rank := range r.subjects {
+	for i, slot := range r.subjects {
 		event := r.Event(i)
-		if event.Action < snapshot.Alloc || event.Action > snapshot.FreeCompleted || seen[rank] {
+		if event.Action < trace.Alloc || event.Action > trace.FreeCompleted || seen[slot] {
 			continue
 		}
-		seen[rank] = true
-		if event.Action != snapshot.Alloc {
-			wasPending := event.Action == snapshot.FreeCompleted && r.counts[snapshot.FreeRequested] > 0
-			r.placeOlder(rank, Block{Requested: event.Size}, wasPending)
+		seen[slot] = true
+		if event.Action != trace.Alloc {
+			wasPending := event.Action == trace.FreeCompleted && r.counts[trace.FreeRequested] > 0
+			r.placeOlder(slot, Block{Requested: event.Size}, wasPending)
 		}
 	}
 	for _, segment := range r.final {
 		for _, block := range segment.Blocks {
-			if rank := r.index.ranks[block.Address]; !seen[rank] {
-				r.placeOlder(rank, Block{Requested: block.Requested, Size: block.Size, Stack: block.Stack}, block.Pending)
+			if slot := r.index.slots[block.Address]; !seen[slot] {
+				r.placeOlder(slot, Block{Requested: block.Requested, Size: block.Size, Stack: block.Stack}, block.Pending)
 			}
 		}
 	}
 	r.OlderBlocks = len(r.Blocks)
 	for i := range r.Blocks {
-		r.fit(&r.Blocks[i], r.index.ranks[r.Blocks[i].Address])
+		r.fit(&r.Blocks[i], r.index.slots[r.Blocks[i].Address])
 	}
-	r.Blocks = slices.Grow(r.Blocks, r.counts[snapshot.Alloc])
+	r.Blocks = slices.Grow(r.Blocks, r.counts[trace.Alloc])
 }
 
-func (r *reconstruction) placeOlder(rank int32, block Block, pending bool) {
+func (r *reconstruction) placeOlder(slot int32, block Block, pending bool) {
 	block.Born, block.Released = Start, Never
 	if pending {
 		block.Released = Start
 	}
-	r.place(rank, block)
+	r.place(slot, block)
 }
 
-func (r *reconstruction) place(rank int32, block Block) int32 {
-	block.Address, block.Freed = r.index.addresses[rank], Never
+func (r *reconstruction) place(slot int32, block Block) int32 {
+	block.Address, block.Freed = r.index.addresses[slot], Never
 	r.Blocks = append(r.Blocks, block)
-	r.occupied.add(rank)
-	r.blockAt[rank] = int32(len(r.Blocks) - 1)
-	return r.blockAt[rank]
+	r.occupied.add(slot)
+	r.blockAt[slot] = int32(len(r.Blocks) - 1)
+	return r.blockAt[slot]
 }
 
 // fit finds a block's span and, unless it is known, its real size, which depends on the free space that it was cut from.
-func (r *reconstruction) fit(block *Block, rank int32) {
+func (r *reconstruction) fit(block *Block, slot int32) {
 	rounded := r.Settings.Round(block.Requested)
 	sizeKnown := block.Size != 0
 	if !sizeKnown {
 		block.Size = rounded
 	}
-	if block.Span = r.spans.holding(rank); block.Span < 0 {
+	if block.Span = r.spans.holding(slot); block.Span < 0 {
 		r.Conflicts.add(block.Size)
 		return
 	}
@@ -139,7 +139,7 @@ func (r *reconstruction) fit(block *Block, rank int32) {
 	if span.Expandable {
 		end = block.Address + uint64(block.Size)
 	}
-	if next := r.occupied.after(rank); next >= 0 {
+	if next := r.occupied.after(slot); next >= 0 {
 		end = min(end, r.index.addresses[next])
 	}
 	switch free := int64(end - block.Address); {
@@ -151,16 +151,16 @@ func (r *reconstruction) fit(block *Block, rank int32) {
 }
 
 func (r *reconstruction) play(grown map[int]Span) {
-	for i, rank := range r.subjects {
+	for i, slot := range r.subjects {
 		event, subject := r.Event(i), int32(-1)
 		switch {
-		case event.Action == snapshot.Other || event.Action == snapshot.OOM:
+		case event.Action == trace.Other || event.Action == trace.OOM:
 			r.subjects[i] = -1
 			continue
-		case event.Action == snapshot.Alloc:
-			if !r.occupied.has(rank) {
-				subject = r.place(rank, Block{Requested: event.Size, Born: int32(i), Released: Never, Stack: event.Stack})
-				r.fit(&r.Blocks[subject], rank)
+		case event.Action == trace.Alloc:
+			if !r.occupied.has(slot) {
+				subject = r.place(slot, Block{Requested: event.Size, Born: int32(i), Released: Never, Stack: event.Stack})
+				r.fit(&r.Blocks[subject], slot)
 			}
 		case event.Action.Grows():
 			span, known := grown[i]
@@ -170,13 +170,13 @@ func (r *reconstruction) play(grown map[int]Span) {
 			subject = r.spans.insert(span, i)
 		case event.Action.Shrinks():
 			subject = r.spans.remove(event.Address, event.Size, i)
-		case r.occupied.has(rank):
-			subject = r.blockAt[rank]
+		case r.occupied.has(slot):
+			subject = r.blockAt[slot]
 			block := &r.Blocks[subject]
 			block.Released = min(block.Released, int32(i))
-			if event.Action == snapshot.FreeCompleted || r.NoCompletions {
+			if event.Action == trace.FreeCompleted || r.NoCompletions {
 				block.Freed = int32(i)
-				r.occupied.remove(rank)
+				r.occupied.remove(slot)
 			}
 		}
 		if r.subjects[i] = subject; subject < 0 {
@@ -189,13 +189,13 @@ func (r *reconstruction) play(grown map[int]Span) {
 func (r *reconstruction) compareWithFinal() {
 	for _, segment := range r.final {
 		for _, recorded := range segment.Blocks {
-			rank := r.index.ranks[recorded.Address]
-			if !r.occupied.has(rank) {
+			slot := r.index.slots[recorded.Address]
+			if !r.occupied.has(slot) {
 				r.Conflicts.add(recorded.Size)
 				continue
 			}
-			r.occupied.remove(rank)
-			block := &r.Blocks[r.blockAt[rank]]
+			r.occupied.remove(slot)
+			block := &r.Blocks[r.blockAt[slot]]
 			if block.Requested > recorded.Size {
 				r.Conflicts.add(block.Size)
 			}
@@ -208,8 +208,8 @@ func (r *reconstruction) compareWithFinal() {
 			}
 		}
 	}
-	for rank, id := range r.blockAt {
-		if r.occupied.has(int32(rank)) {
+	for slot, id := range r.blockAt {
+		if r.occupied.has(int32(slot)) {
 			r.Conflicts.add(r.Blocks[id].Size)
 		}
 	}

@@ -4,8 +4,8 @@ import (
 	"sort"
 
 	"gpumem/internal/allocator"
-	"gpumem/internal/snapshot"
 	"gpumem/internal/stack"
+	"gpumem/internal/trace"
 )
 
 // Cause is why memory went back to the driver.
@@ -48,7 +48,7 @@ func (t *Timeline) classifyReleases() {
 		}
 		switch event := t.Event(i); {
 		case !event.Action.Shrinks():
-			open = open && event.Action == snapshot.FreeCompleted
+			open = open && event.Action == trace.FreeCompleted
 		case open && t.Info(i).Has(stack.EmptyCache) == t.Info(t.Releases[len(t.Releases)-1].Last).Has(stack.EmptyCache):
 			t.Releases[len(t.Releases)-1].Last = i
 		default:
@@ -73,7 +73,7 @@ func (t *Timeline) classifyReleases() {
 // memory and was freed at once.
 func (t *Timeline) followsWorkspace(release *Release) bool {
 	born := release.First - 3
-	if born < 1 || t.Info(release.First).Has(stack.EmptyCache) || !t.Event(born-1).Action.Grows() || t.Event(born).Action != snapshot.Alloc {
+	if born < 1 || t.Info(release.First).Has(stack.EmptyCache) || !t.Event(born-1).Action.Grows() || t.Event(born).Action != trace.Alloc {
 		return false
 	}
 	return t.subjects[born] >= 0 && int(t.Blocks[t.subjects[born]].Freed) == release.First-1
@@ -88,7 +88,7 @@ func (t *Timeline) causeOf(release *Release) Cause {
 	for ; next < t.Len() && t.Event(next).Action.Grows(); next++ {
 		grown += t.Event(next).Size
 	}
-	if next < t.Len() && t.Event(next).Action == snapshot.OOM {
+	if next < t.Len() && t.Event(next).Action == trace.OOM {
 		release.Failed = true
 		return Retry
 	}
@@ -99,7 +99,7 @@ func (t *Timeline) causeOf(release *Release) Cause {
 	for i := release.First; i <= release.Last; i++ {
 		if event := t.Event(i); event.Action.Shrinks() {
 			onlyOversize = onlyOversize && event.Size >= t.Settings.MaxSplit
-			onlyLarge = onlyLarge && event.Action == snapshot.SegmentFree && event.Size > allocator.SmallSegment
+			onlyLarge = onlyLarge && event.Action == trace.SegmentFree && event.Size > allocator.SmallSegment
 		}
 	}
 	if next < t.Len() {
@@ -118,7 +118,7 @@ func (t *Timeline) causeOf(release *Release) Cause {
 // classifyFailures tells the out-of-memory errors that the job went on from apart from a fatal last one.
 func (t *Timeline) classifyFailures() {
 	for i, subject := range t.subjects {
-		if subject < 0 && t.Event(i).Action == snapshot.OOM {
+		if subject < 0 && t.Event(i).Action == trace.OOM {
 			t.Caught = append(t.Caught, i)
 		}
 	}
@@ -135,7 +135,7 @@ func (t *Timeline) wentOnAfter(moment int) bool {
 	for _, loop := range []Loop{t.Steps, t.Tail} {
 		// An optimizer's step that ends is proof enough; a period of the stacks must have come round in whole.
 		// They count from the next request, since a step that an error unwinds is also marked as ended.
-		if ends := loop.boundsWithin(t.Blocks[next].Born, Never); ends >= 2 || ends == 1 && loop.Annotated {
+		if ends := loop.BoundsWithin(t.Blocks[next].Born, Never); ends >= 2 || ends == 1 && loop.Annotated {
 			return true
 		}
 	}

@@ -2,7 +2,7 @@ package timeline
 
 import (
 	"gpumem/internal/allocator"
-	"gpumem/internal/snapshot"
+	"gpumem/internal/trace"
 )
 
 // npuPadding is what Ascend's allocator adds to every request.
@@ -10,10 +10,10 @@ const npuPadding = 32
 
 // Variable is where the recorded job's allocator reads its settings from.
 func (t *Timeline) Variable() allocator.Variable {
-	return allocator.VariableOn(t.Snapshot.Settings != nil && t.Snapshot.Settings.ROCm)
+	return allocator.VariableOn(t.Recording.Settings != nil && t.Recording.Settings.ROCm)
 }
 
-func settingsOf(snap *snapshot.Snapshot, device *snapshot.Device) allocator.Settings {
+func settingsOf(snap *trace.Recording, device *trace.Device) allocator.Settings {
 	if recorded := snap.Settings; recorded != nil {
 		// The string may hold options newer than this parser. It is needed only for those with no key of their own.
 		settings, _ := allocator.Parse(recorded.Conf)

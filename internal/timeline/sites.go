@@ -3,16 +3,17 @@ package timeline
 import (
 	"sort"
 
-	"gpumem/internal/snapshot"
 	"gpumem/internal/stack"
+	"gpumem/internal/trace"
+	"gpumem/internal/units"
 )
 
 // SiteID indexes Timeline.Sites. 0 is the unknown site.
 type SiteID int32
 
-// interval runs from the first to the last request of one backward pass.
-type interval struct {
-	first, last int32
+// Pass runs from the first to the last request of one backward pass.
+type Pass struct {
+	First, Last int32
 	site        SiteID
 }
 
@@ -28,9 +29,9 @@ func (t *Timeline) siteID(site stack.Site) SiteID {
 // assignSites gives each block its stack's site. Autograd's threads have no Python frames, so their blocks go to the
 // backward() call before them, which shows because it allocates the first gradient.
 func (t *Timeline) assignSites() {
-	stacks := t.Snapshot.Stacks
+	stacks := t.Recording.Stacks
 	byStack := make([]SiteID, stacks.Len())
-	var pass *interval
+	var pass *Pass
 	var caller stack.FrameID
 	for i := range t.Blocks {
 		block := &t.Blocks[i]
@@ -44,14 +45,14 @@ func (t *Timeline) assignSites() {
 		case info.Python && info.Has(stack.Backward):
 			inferred := info.Site
 			inferred.Inferred = inferred.Known()
-			t.backwards = append(t.backwards, interval{block.Born, block.Born, t.siteID(inferred)})
+			t.backwards = append(t.backwards, Pass{block.Born, block.Born, t.siteID(inferred)})
 			pass, caller = &t.backwards[len(t.backwards)-1], info.Root
 		case pass == nil:
 		case info.Python && info.Root == caller:
 			pass = nil
 		default:
 			// Recomputation and hooks run Python on autograd's thread, and may keep a site of their own.
-			pass.last = block.Born
+			pass.Last = block.Born
 			if block.Site == 0 {
 				block.Site = pass.site
 			}
@@ -59,9 +60,9 @@ func (t *Timeline) assignSites() {
 	}
 }
 
-// backwardFrom returns the backward pass that is running at a moment or is the next to, and nil after the last.
-func (t *Timeline) backwardFrom(moment int32) *interval {
-	i := sort.Search(len(t.backwards), func(i int) bool { return t.backwards[i].last >= moment })
+// BackwardFrom returns the backward pass that is running at a moment or is the next to, and nil after the last.
+func (t *Timeline) BackwardFrom(moment int32) *Pass {
+	i := sort.Search(len(t.backwards), func(i int) bool { return t.backwards[i].Last >= moment })
 	if i == len(t.backwards) {
 		return nil
 	}
@@ -70,18 +71,63 @@ func (t *Timeline) backwardFrom(moment int32) *interval {
 
 // SiteOf returns the site of the request that event i, an alloc or an oom, records.
 func (t *Timeline) SiteOf(i int) stack.Site {
-	if t.Event(i).Action == snapshot.Alloc && t.subjects[i] >= 0 {
+	if t.Usable && t.Event(i).Action == trace.Alloc && t.subjects[i] >= 0 {
 		return t.Sites[t.Blocks[t.subjects[i]].Site]
 	}
-	if info := t.Info(i); info.Python {
+	if info := t.Info(i); info.Python || !t.Usable {
 		return info.Site
 	}
-	previous := sort.Search(len(t.Blocks), func(k int) bool { return int(t.Blocks[k].Born) >= i }) - 1
-	if previous >= 0 {
-		born := t.Blocks[previous].Born
-		if pass := t.backwardFrom(born); pass != nil && pass.first <= born {
-			return t.Sites[pass.site]
-		}
+	if pass := t.passRunningAt(int32(i)); pass != nil {
+		return t.Sites[pass.site]
 	}
 	return stack.Site{}
+}
+
+// passRunningAt returns the backward pass that made the latest request up to a moment, or nil.
+func (t *Timeline) passRunningAt(moment int32) *Pass {
+	if moment == Start || t.Event(int(moment)).Action != trace.OOM {
+		if pass := t.BackwardFrom(moment); pass != nil && pass.First <= moment {
+			return pass
+		}
+		return nil
+	}
+	// A request that failed made no block, so it lies just past the pass's last.
+	previous := sort.Search(len(t.Blocks), func(k int) bool { return t.Blocks[k].Born >= moment }) - 1
+	if previous < 0 {
+		return nil
+	}
+	return t.passRunningAt(t.Blocks[previous].Born)
+}
+
+// PhaseOf returns the phase of the request at a moment, whose stack is given.
+func (t *Timeline) PhaseOf(moment int32, id stack.ID) stack.Phase {
+	info := t.Recording.Stacks.Info(id)
+	if !info.Python && t.Usable && t.passRunningAt(moment) != nil {
+		return stack.BackwardPass
+	}
+	return info.Phase
+}
+
+// Shows reports whether any stack in the recording has one of traits.
+func (t *Timeline) Shows(traits stack.Trait) bool { return t.Recording.Stacks.Traits()&traits != 0 }
+
+// SiteBytes is the live memory of one site.
+type SiteBytes struct {
+	Site   *stack.Site `json:"site"`
+	Bytes  int64       `json:"bytes"`
+	Blocks int         `json:"blocks"`
+}
+
+// LiveSites adds up a layout by site, the largest first.
+func (t *Timeline) LiveSites(layout Layout) []SiteBytes {
+	bytes, blocks := map[SiteID]int64{}, map[SiteID]int{}
+	for piece := range layout.Live() {
+		bytes[piece.Site] += piece.Size
+		blocks[piece.Site]++
+	}
+	sites := []SiteBytes{}
+	for _, id := range units.Largest(bytes) {
+		sites = append(sites, SiteBytes{t.Sites[id].OrNil(), bytes[id], blocks[id]})
+	}
+	return sites
 }

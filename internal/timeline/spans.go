@@ -2,30 +2,30 @@ package timeline
 
 import (
 	"gpumem/internal/allocator"
-	"gpumem/internal/snapshot"
+	"gpumem/internal/trace"
 )
 
 // spanMap is the memory reserved at one moment.
 type spanMap struct {
 	index  *addressIndex
 	spans  []Span
-	starts rankSet
-	at     []int32 // by the rank of a span's address
+	starts slotSet
+	at     []int32 // by the slot of a span's address
 }
 
 func newSpanMap(index *addressIndex) *spanMap {
-	return &spanMap{index: index, starts: newRankSet(len(index.addresses)), at: make([]int32, len(index.addresses))}
+	return &spanMap{index: index, starts: newSlotSet(len(index.addresses)), at: make([]int32, len(index.addresses))}
 }
 
 func (s *Span) end() uint64 { return s.Address + uint64(s.Size) }
 
 // holding returns the span around an address, or -1.
-func (m *spanMap) holding(rank int32) int32 {
-	start := rank
+func (m *spanMap) holding(slot int32) int32 {
+	start := slot
 	if !m.starts.has(start) {
 		start = m.starts.before(start)
 	}
-	if start < 0 || m.spans[m.at[start]].end() <= m.index.addresses[rank] {
+	if start < 0 || m.spans[m.at[start]].end() <= m.index.addresses[slot] {
 		return -1
 	}
 	return m.at[start]
@@ -33,16 +33,16 @@ func (m *spanMap) holding(rank int32) int32 {
 
 // insert returns -1, and changes nothing, if the span overlaps another.
 func (m *spanMap) insert(span Span, moment int) int32 {
-	rank := m.index.ranks[span.Address]
-	next := m.starts.after(rank)
-	if span.Size == 0 || m.holding(rank) >= 0 || next >= 0 && m.index.addresses[next] < span.end() {
+	slot := m.index.slots[span.Address]
+	next := m.starts.after(slot)
+	if span.Size == 0 || m.holding(slot) >= 0 || next >= 0 && m.index.addresses[next] < span.end() {
 		return -1
 	}
 	span.Born, span.Died = int32(moment), Never
 	m.spans = append(m.spans, span)
-	m.starts.add(rank)
-	m.at[rank] = int32(len(m.spans) - 1)
-	return m.at[rank]
+	m.starts.add(slot)
+	m.at[slot] = int32(len(m.spans) - 1)
+	return m.at[slot]
 }
 
 // remove takes a range out, and returns the first span that it touched. It returns -1, and changes nothing,
@@ -51,7 +51,7 @@ func (m *spanMap) remove(address uint64, size int64, moment int) int32 {
 	end := address + uint64(size)
 	var touched []int32
 	for next := address; next < end; next = m.spans[touched[len(touched)-1]].end() {
-		id := m.holding(m.index.ranks[next])
+		id := m.holding(m.index.slots[next])
 		if id < 0 {
 			return -1
 		}
@@ -62,7 +62,7 @@ func (m *spanMap) remove(address uint64, size int64, moment int) int32 {
 	}
 	for _, id := range touched {
 		m.spans[id].Died = int32(moment)
-		m.starts.remove(m.index.ranks[m.spans[id].Address])
+		m.starts.remove(m.index.slots[m.spans[id].Address])
 	}
 	if front := m.spans[touched[0]]; front.Address < address {
 		front.Size = int64(address - front.Address)
@@ -76,9 +76,9 @@ func (m *spanMap) remove(address uint64, size int64, moment int) int32 {
 }
 
 // spanOf describes the memory of a segment event as far as the event alone tells.
-func (r *reconstruction) spanOf(event *snapshot.Event) Span {
-	span := Span{Place: r.Snapshot.Places[event.Place], Address: event.Address, Size: event.Size}
-	span.Expandable = event.Action == snapshot.SegmentMap || event.Action == snapshot.SegmentUnmap
+func (r *reconstruction) spanOf(event *trace.Event) Span {
+	span := Span{Place: r.Recording.Places[event.Place], Address: event.Address, Size: event.Size}
+	span.Expandable = event.Action == trace.SegmentMap || event.Action == trace.SegmentUnmap
 	span.Small = event.Size == allocator.SmallSegment || span.Expandable && event.Size%r.Settings.LargeSegment != 0
 	return span
 }

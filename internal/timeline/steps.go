@@ -5,8 +5,8 @@ import (
 	"sort"
 	"strings"
 
-	"gpumem/internal/snapshot"
 	"gpumem/internal/stack"
+	"gpumem/internal/trace"
 )
 
 // Loop is a run of whole steps. Step k holds the moments after Bounds[k], up to and including Bounds[k+1].
@@ -25,7 +25,8 @@ func (l Loop) StepOf(moment int32) int {
 	return i - 1
 }
 
-func (l Loop) boundsWithin(from, to int32) int { return l.StepOf(to) - l.StepOf(from) }
+// BoundsWithin counts the steps that end between two moments.
+func (l Loop) BoundsWithin(from, to int32) int { return l.StepOf(to) - l.StepOf(from) }
 
 func (t *Timeline) findSteps() {
 	t.Steps = Loop{Bounds: t.optimizerSteps(), Annotated: true}
@@ -75,10 +76,10 @@ func (t *Timeline) optimizerSteps() []int32 {
 	return ends[busiest]
 }
 
-// phase is a run of events from one place in the outer loop.
-type phase struct {
+// stretch is a run of events from one place in the outer loop.
+type stretch struct {
 	first int32
-	// modules counts the earlier phases that called a module, and frees the blocks freed so far.
+	// modules counts the earlier stretches that called a module, and frees the blocks freed so far.
 	modules, frees int32
 }
 
@@ -86,10 +87,10 @@ type phase struct {
 // Calls that were also made before that event do not count: they belong to the loop before.
 func (t *Timeline) periodOfStacks(from int) Loop {
 	const enoughSteps = 6
-	phases, recurrences := t.phases(from)
+	stretches, recurrences := t.stretches(from)
 	earlier := map[uint64]bool{}
 	if from > 0 && len(recurrences) > 0 {
-		seen := make([]bool, t.Snapshot.Stacks.Len())
+		seen := make([]bool, t.Recording.Stacks.Len())
 		for i := range from {
 			if id := t.Event(i).Stack; !seen[id] {
 				seen[id], earlier[t.Info(i).Outer] = true, true
@@ -98,7 +99,7 @@ func (t *Timeline) periodOfStacks(from int) Loop {
 	}
 	var best []int32
 	for _, recurrence := range recurrences {
-		if earlier[t.Info(int(phases[recurrence[0]].first)).Outer] || !regular(phases, recurrence, t.Len()-from) {
+		if earlier[t.Info(int(stretches[recurrence[0]].first)).Outer] || !regular(stretches, recurrence, t.Len()-from) {
 			continue
 		}
 		// The longest period has the fewest steps, but one that leaves too few to judge by gives way to a shorter.
@@ -109,24 +110,24 @@ func (t *Timeline) periodOfStacks(from int) Loop {
 	}
 	var loop Loop
 	for _, i := range best {
-		loop.Bounds = append(loop.Bounds, phases[i].first-1)
+		loop.Bounds = append(loop.Bounds, stretches[i].first-1)
 	}
 	return loop
 }
 
-// phases returns the phases, then a last one that only carries totals, and for each outer call the phases that it has.
-func (t *Timeline) phases(from int) (phases []phase, recurrences [][]int32) {
+// stretches returns the stretches, then a last one that only carries totals, and for each outer call the stretches that it has.
+func (t *Timeline) stretches(from int) (stretches []stretch, recurrences [][]int32) {
 	numbers := map[uint64]int{}
-	var current phase
+	var current stretch
 	var outer uint64
 	for i := from; i < t.Len(); i++ {
 		event, info := t.Event(i), t.Info(i)
-		isFree := event.Action == snapshot.FreeRequested && t.subjects[i] >= 0
+		isFree := event.Action == trace.FreeRequested && t.subjects[i] >= 0
 		if isFree {
 			current.frees++
 		}
 		// Under context="alloc" a free repeats its block's stack, which says nothing of where the job is.
-		ownStack := event.Action == snapshot.Alloc || isFree && event.Stack != t.Blocks[t.subjects[i]].Stack
+		ownStack := event.Action == trace.Alloc || isFree && event.Stack != t.Blocks[t.subjects[i]].Stack
 		if !ownStack || !info.Python || info.Has(stack.Setup) || info.Outer == outer {
 			continue
 		}
@@ -136,31 +137,31 @@ func (t *Timeline) phases(from int) (phases []phase, recurrences [][]int32) {
 			number, numbers[outer] = len(recurrences), len(recurrences)
 			recurrences = append(recurrences, nil)
 		}
-		recurrences[number] = append(recurrences[number], int32(len(phases)))
-		phases = append(phases, current)
+		recurrences[number] = append(recurrences[number], int32(len(stretches)))
+		stretches = append(stretches, current)
 		if info.Has(stack.ModuleCall) {
 			current.modules++
 		}
 	}
-	return append(phases, current), recurrences
+	return append(stretches, current), recurrences
 }
 
-// regular reports whether the phases in starts cut enough of the events into like steps.
-func regular(phases []phase, starts []int32, events int) bool {
+// regular reports whether the stretches in starts cut enough of the events into like steps.
+func regular(stretches []stretch, starts []int32, events int) bool {
 	const coverage, spread = 0.4, 3
 	if len(starts) < 3 {
 		return false
 	}
 	lengths := make([]int, len(starts)-1)
 	for k := range lengths {
-		lengths[k] = int(phases[starts[k+1]].first - phases[starts[k]].first)
+		lengths[k] = int(stretches[starts[k+1]].first - stretches[starts[k]].first)
 	}
 	sorted := slices.Clone(lengths)
 	sort.Ints(sorted)
-	median, hasModules := sorted[len(sorted)/2], phases[len(phases)-1].modules > 0
+	median, hasModules := sorted[len(sorted)/2], stretches[len(stretches)-1].modules > 0
 	like, covered := 0, 0
 	for k, length := range lengths {
-		from, to := phases[starts[k]], phases[starts[k+1]]
+		from, to := stretches[starts[k]], stretches[starts[k+1]]
 		// Building something piece by piece also repeats, but calls no module and frees nothing.
 		working := to.modules > from.modules || !hasModules && to.frees > from.frees
 		if working && length <= median*spread && length*spread >= median {

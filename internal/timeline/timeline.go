@@ -7,8 +7,8 @@ import (
 	"math"
 
 	"gpumem/internal/allocator"
-	"gpumem/internal/snapshot"
 	"gpumem/internal/stack"
+	"gpumem/internal/trace"
 )
 
 // The moments outside the trace.
@@ -36,7 +36,7 @@ func (b *Block) LiveAt(moment int) bool { return int(b.Born) <= moment && moment
 
 // Span is the life of a segment or of a run of mapped pages.
 type Span struct {
-	snapshot.Place
+	trace.Place
 	Address           uint64
 	Size              int64
 	Born, Died        int32
@@ -45,9 +45,9 @@ type Span struct {
 
 // Timeline is a device's history.
 type Timeline struct {
-	Snapshot *snapshot.Snapshot
-	Device   *snapshot.Device
-	Settings allocator.Settings
+	Recording *trace.Recording
+	Device    *trace.Device
+	Settings  allocator.Settings
 	// Usable is false when there is no trace to go by. Then only End says anything.
 	Usable bool
 	// Blocks are in order of birth.
@@ -77,7 +77,7 @@ type Timeline struct {
 	Fatal  int
 
 	siteIDs   map[stack.Site]SiteID
-	backwards []interval
+	backwards []Pass
 }
 
 // Conflicts counts disagreements, and the bytes that they concern.
@@ -92,13 +92,13 @@ func (c *Conflicts) add(size int64) {
 }
 
 // Build reconstructs a device's history.
-func Build(snap *snapshot.Snapshot, device *snapshot.Device) *Timeline {
+func Build(snap *trace.Recording, device *trace.Device) *Timeline {
 	t := &Timeline{
-		Snapshot: snap, Device: device, Settings: settingsOf(snap, device), Fatal: -1,
+		Recording: snap, Device: device, Settings: settingsOf(snap, device), Fatal: -1,
 		Sites: []stack.Site{{}}, siteIDs: map[stack.Site]SiteID{{}: 0},
 	}
 	// Recording state alone leaves a trace of one entry.
-	if device.Trace.Len() <= 1 || snap.Cut == snapshot.CutInSegments {
+	if device.Events.Len() <= 1 || snap.Cut == trace.CutInSegments {
 		return t
 	}
 	reconstruct(t)
@@ -115,16 +115,16 @@ func Build(snap *snapshot.Snapshot, device *snapshot.Device) *Timeline {
 	return t
 }
 
-func (t *Timeline) lostNewestEvents() bool { return t.Snapshot.Cut == snapshot.CutInTrace }
+func (t *Timeline) lostNewestEvents() bool { return t.Recording.Cut == trace.CutInTrace }
 
 // Len is the number of events.
-func (t *Timeline) Len() int { return t.Device.Trace.Len() }
+func (t *Timeline) Len() int { return t.Device.Events.Len() }
 
 // Event returns event i.
-func (t *Timeline) Event(i int) *snapshot.Event { return t.Device.Trace.At(i) }
+func (t *Timeline) Event(i int) *trace.Event { return t.Device.Events.At(i) }
 
 // Info says what event i's stack means.
-func (t *Timeline) Info(i int) *stack.Info { return t.Snapshot.Stacks.Info(t.Event(i).Stack) }
+func (t *Timeline) Info(i int) *stack.Info { return t.Recording.Stacks.Info(t.Event(i).Stack) }
 
 // Subject returns the index of the block or the span that event i is about, or -1.
 func (t *Timeline) Subject(i int) int { return int(t.subjects[i]) }
@@ -147,7 +147,7 @@ func (t *Timeline) Walk(visit func(moment int, allocated, reserved int64)) {
 	for i, subject := range t.subjects {
 		switch event := t.Event(i); {
 		case subject < 0:
-		case event.Action == snapshot.Alloc:
+		case event.Action == trace.Alloc:
 			allocated += t.Blocks[subject].Size
 		case event.Action.Grows():
 			reserved += event.Size

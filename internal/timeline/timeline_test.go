@@ -4,9 +4,10 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"gpumem/internal/snapshot"
 	"gpumem/internal/testkit"
 	"gpumem/internal/timeline"
+	"gpumem/internal/trace"
+	"gpumem/internal/workload"
 )
 
 func TestTotalsEqualPyTorchsCounters(t *testing.T) {
@@ -42,8 +43,8 @@ func checkLayouts(t *testing.T, history *timeline.Timeline) {
 		}
 		layout := history.At(moment)
 		u, byKind := layout.Usage(), int64(0)
-		for _, size := range history.Kinds(layout) {
-			byKind += size
+		for _, kind := range workload.KindsIn(history, layout) {
+			byKind += kind.Bytes
 		}
 		if u.Allocated != allocated || byKind != allocated || u.Reserved != reserved || u.PendingFree+u.PrivatePools+u.Releasable+u.Stranded != reserved-allocated {
 			t.Fatalf("after event %d the totals are %d and %d, the kinds %d, and the layout %+v", moment, allocated, reserved, byKind, u)
@@ -53,13 +54,13 @@ func checkLayouts(t *testing.T, history *timeline.Timeline) {
 
 // without rebuilds a history from a trace that lacks the events from one index up to another.
 func without(whole *timeline.Timeline, from, to int) *timeline.Timeline {
-	device := &snapshot.Device{Segments: whole.Device.Segments, Annotations: whole.Device.Annotations}
+	device := &trace.Device{Segments: whole.Device.Segments, Annotations: whole.Device.Annotations}
 	for i := range whole.Len() {
 		if i < from || i >= to {
-			device.Trace.Append(*whole.Event(i))
+			device.Events.Append(*whole.Event(i))
 		}
 	}
-	return timeline.Build(whole.Snapshot, device)
+	return timeline.Build(whole.Recording, device)
 }
 
 func TestAWrappedTraceRewindsToTheStateThatTheWholeOneHad(t *testing.T) {
@@ -117,8 +118,8 @@ func TestFlushesAreToldFromRetries(t *testing.T) {
 func TestAnErrorThatUnwindsAnOptimizersStepIsStillFatal(t *testing.T) {
 	snap := testkit.Snapshot(t, "growing-batch-oom")
 	device := snap.Devices[0]
-	last := device.Trace.At(device.Trace.Len() - 1)
-	device.Annotations = append(device.Annotations, snapshot.Annotation{Name: "Optimizer.step#Adam.step", Time: last.Time + 1, End: true})
+	last := device.Events.At(device.Events.Len() - 1)
+	device.Annotations = append(device.Annotations, trace.Annotation{Name: "Optimizer.step#Adam.step", Time: last.Time + 1, End: true})
 	if history := timeline.Build(snap, device); history.Steps.Count() != 18 || history.Fatal < 0 {
 		t.Errorf("%d steps, fatal at %d", history.Steps.Count(), history.Fatal)
 	}

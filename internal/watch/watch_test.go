@@ -44,7 +44,7 @@ func newNode(t *testing.T) *node {
 func (n *node) start(t *testing.T, ticks int, maps, cgroup string) {
 	for name, content := range map[string]string{
 		"uptime": "5000.00 1.00", "7/status": "Uid:\t0\t0\t0\t0\nNSpid:\t7\t1\n", "7/maps": maps, "7/cgroup": cgroup, "7/cmdline": "python\x00\x1b[2J.py\x00",
-		"7/stat": fmt.Sprintf("7 (a) b) S%s %d 0", strings.Repeat(" 0", 18), ticks),
+		"7/stat": fmt.Sprintf("7 (a) b) S%s %d%s", strings.Repeat(" 0", 18), ticks, strings.Repeat(" 0", 30)),
 	} {
 		testkit.Write(t, string(n.procs), name, content)
 	}

@@ -10,8 +10,8 @@ import (
 )
 
 // caveats say what the predictions are worth.
-func (p *Program) caveats(tried []allocator.Settings, room Room) []string {
-	t, check := p.timeline, p.Check
+func (m *Model) caveats(tried []allocator.Settings, room Room) []string {
+	t, check := m.timeline, m.Check
 	caveats := []string{}
 	add := func(applies bool, format string, args ...any) {
 		if applies {
@@ -29,12 +29,13 @@ func (p *Program) caveats(tried []allocator.Settings, room Room) []string {
 	add(room.Bytes > 0 && t.Shows(stack.Convolution), "The job runs convolutions. When memory is short cuDNN picks algorithms with smaller workspaces, "+
 		"so it may survive, more slowly, where a replay fails.")
 	add(t.Variable() == allocator.HIPVariable, "%s", allocator.ROCmCaveat)
-	add(p.private > 0, "%s in private pools are kept as recorded.", units.Count(p.private, "allocation"))
+	private := m.privateTensors()
+	add(private > 0, "%s in private pools are kept as recorded.", units.Count(private, "allocation"))
 	add(t.NoCompletions, "The trace has no free_completed events, so frees count as complete at once.")
-	add(p.collectionCap() > 0 && room.cap == 0, "The recorded job collected garbage under a cap that the snapshot does not record; it is estimated as %s.",
-		units.Bytes(p.collectionCap()))
+	add(m.collectionCap() > 0 && room.cap == 0, "The recorded job collected garbage under a cap that the snapshot does not record; it is estimated as %s.",
+		units.Bytes(m.collectionCap()))
 	add(slices.ContainsFunc(tried, func(s allocator.Settings) bool {
-		config, _ := p.config(s, room)
+		config, _ := m.config(s, room)
 		return s.GCThreshold > 0 && config.Cap == 0
 	}), "garbage_collection_threshold does nothing without a cap: add per_process_memory_fraction and --capacity.")
 	return caveats

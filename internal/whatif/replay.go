@@ -2,39 +2,36 @@ package whatif
 
 import (
 	"gpumem/internal/allocator"
-	"gpumem/internal/snapshot"
 	"gpumem/internal/timeline"
+	"gpumem/internal/trace"
+	"gpumem/internal/workload"
 )
 
 // outcome is how one replay ended.
 type outcome struct {
 	allocator.Counters
 	// failed is the op that did not fit, or nil.
-	failed *op
+	failed *workload.Op
 	// placed counts the blocks that landed at their recorded address.
 	placed int
 	// held is what stayed reserved at the end once the cache was emptied.
 	held int64
 }
 
-// replay runs the program until a request fails. Under the recorded settings it starts from the recorded layout and
+// replay runs the workload until a request fails. Under the recorded settings it starts from the recorded layout and
 // takes new segments at their recorded addresses; under any others, neither would have come about.
-func (p *Program) replay(config allocator.Config) outcome {
+func (m *Model) replay(config allocator.Config) outcome {
 	a := allocator.New(config)
-	recorded := p.placesAsRecorded(config)
-	if recorded && !a.Adopt(p.older) {
+	recorded := m.placesAsRecorded(config)
+	if recorded && !a.Adopt(m.older) {
 		a, recorded = allocator.New(config), false
 	}
 	var result outcome
-	start := []op{{kind: opHold, size: p.olderPrivate, event: timeline.Start}}
-	if !recorded {
-		start = append(start, p.olderOps...)
-	}
-	for _, ops := range [][]op{start, p.ops} {
-		for i := 0; i < len(ops) && result.failed == nil; i++ {
-			if !p.apply(a, &ops[i], recorded, &result) {
-				result.failed = &ops[i]
-			}
+	for i, op := range m.job.Ops {
+		adopted := recorded && i < m.job.OlderOps && op.Action == workload.Alloc
+		if !adopted && !m.apply(a, op, recorded, &result) {
+			result.failed = &m.job.Ops[i]
+			break
 		}
 	}
 	result.Counters = a.Counters
@@ -44,7 +41,7 @@ func (p *Program) replay(config allocator.Config) outcome {
 }
 
 // placesAsRecorded passes over the options that cannot move a block. A cap acts only by refusing.
-func (p *Program) placesAsRecorded(config allocator.Config) bool {
+func (m *Model) placesAsRecorded(config allocator.Config) bool {
 	placement := func(s allocator.Settings) allocator.Settings {
 		s.Other, s.Fraction = "", 0
 		if config.Cap == 0 {
@@ -52,36 +49,42 @@ func (p *Program) placesAsRecorded(config allocator.Config) bool {
 		}
 		return s
 	}
-	return placement(config.Settings) == placement(p.timeline.Settings)
+	return placement(config.Settings) == placement(m.timeline.Settings)
 }
 
-func (p *Program) apply(a *allocator.Allocator, o *op, recorded bool, result *outcome) bool {
-	switch o.kind {
-	case opDefer:
-		a.Defer(int(o.tensor))
-	case opFree:
-		a.Free(int(o.tensor))
-	case opFlush:
+func (m *Model) apply(a *allocator.Allocator, op workload.Op, recorded bool, result *outcome) bool {
+	switch {
+	case op.Action == workload.Flush:
 		a.EmptyCache()
-	case opHold:
-		return a.Hold(o.size)
-	case opMalloc:
-		request := allocator.Request{Tensor: int(o.tensor), Stream: int(o.stream), Size: o.size}
-		if !recorded || int(o.event) == p.timeline.Fatal {
-			_, ok := a.Malloc(request)
-			return ok
-		}
-		i := int(o.event)
-		if i > 0 && p.timeline.Event(i-1).Action.Grows() {
-			request.Address = p.timeline.Event(i).Address
-		}
-		address, ok := a.Malloc(request)
-		if ok && address == p.timeline.Event(i).Address {
-			result.placed++
-		}
-		return ok
+	case op.Action == workload.Hold:
+		return a.Hold(m.job.Holds[op.Subject].Size)
+	case m.job.Tensors[op.Subject].Private:
+	case op.Action == workload.Defer:
+		a.Defer(int(op.Subject))
+	case op.Action == workload.Free:
+		a.Free(int(op.Subject))
+	default:
+		return m.malloc(a, int(op.Subject), recorded, result)
 	}
 	return true
+}
+
+func (m *Model) malloc(a *allocator.Allocator, subject int, recorded bool, result *outcome) bool {
+	t, tensor := m.timeline, &m.job.Tensors[subject]
+	request := allocator.Request{Tensor: subject, Stream: int(tensor.Stream), Size: tensor.Size}
+	event := int(tensor.Event)
+	if !recorded || event == t.Fatal {
+		_, ok := a.Malloc(request)
+		return ok
+	}
+	if event > 0 && t.Event(event-1).Action.Grows() {
+		request.Address = t.Event(event).Address
+	}
+	address, ok := a.Malloc(request)
+	if ok && address == t.Event(event).Address {
+		result.placed++
+	}
+	return ok
 }
 
 // Check is the model held against the recording, under the recorded settings.
@@ -91,26 +94,29 @@ type Check struct {
 }
 
 // calibrate replays the recorded settings, and keeps the tie-break that reproduces them best for later replays.
-func (p *Program) calibrate() Check {
-	const segmentAgeFrom snapshot.Version = 213
-	t := p.timeline
+func (m *Model) calibrate() Check {
+	const segmentAgeFrom trace.Version = 213
+	t := m.timeline
 	check := Check{}
-	for _, o := range p.ops {
-		if o.kind == opMalloc && int(o.event) != t.Fatal {
+	for _, op := range m.job.Ops[m.job.OlderOps:] {
+		if op.Action == workload.Alloc && !m.job.Tensors[op.Subject].Private {
 			check.Allocations++
 		}
 	}
+	if m.job.Failed {
+		check.Allocations--
+	}
 	ties := []allocator.TieBreak{allocator.ByAddress, allocator.BySegmentAge}
-	if t.Snapshot.Version >= segmentAgeFrom {
+	if t.Recording.Version >= segmentAgeFrom {
 		ties[0], ties[1] = ties[1], ties[0]
 	}
 	for i, tie := range ties {
-		config := allocator.Config{Settings: t.Settings, TieBreak: tie, Cap: p.collectionCap()}
-		if p.underPressure() {
+		config := allocator.Config{Settings: t.Settings, TieBreak: tie, Cap: m.collectionCap()}
+		if m.underPressure() {
 			config.Room = t.PeakReserved
 		}
-		if misplaced := check.Allocations - p.replay(config).placed; i == 0 || misplaced < check.Misplaced {
-			check.Misplaced, p.tie = misplaced, tie
+		if misplaced := check.Allocations - m.replay(config).placed; i == 0 || misplaced < check.Misplaced {
+			check.Misplaced, m.tie = misplaced, tie
 		}
 		if check.Misplaced == 0 {
 			break
@@ -120,8 +126,8 @@ func (p *Program) calibrate() Check {
 }
 
 // underPressure reports whether the driver ever refused the recorded job, which shows that its peak was near its room.
-func (p *Program) underPressure() bool {
-	t := p.timeline
+func (m *Model) underPressure() bool {
+	t := m.timeline
 	for _, release := range t.Releases {
 		if release.Cause == timeline.Retry || release.Cause == timeline.Policy && t.Settings.MaxSplit > 0 {
 			return true
@@ -131,8 +137,8 @@ func (p *Program) underPressure() bool {
 }
 
 // collectionCap estimates the cap, which no snapshot records, from the least reserved at which garbage was collected.
-func (p *Program) collectionCap() int64 {
-	t := p.timeline
+func (m *Model) collectionCap() int64 {
+	t := m.timeline
 	var estimate int64
 	for _, release := range t.Releases {
 		if release.Cause == timeline.Policy && t.Settings.GCThreshold > 0 {

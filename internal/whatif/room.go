@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"gpumem/internal/allocator"
-	"gpumem/internal/diagnose"
 	"gpumem/internal/units"
 )
 
@@ -24,8 +23,8 @@ type Room struct {
 }
 
 // RoomOn works out the room on a card, or from the recording's fatal request when the card is unknown or the same.
-func (p *Program) RoomOn(card units.Card) Room {
-	t := p.timeline
+func (m *Model) RoomOn(card units.Card) Room {
+	t := m.timeline
 	room := Room{Bytes: card.Room(), Basis: "--capacity less --overhead", capacity: card.Capacity}
 	if card.Nominal {
 		room.Basis += ". " + strings.TrimSuffix(card.NominalCaveat(), ".")
@@ -36,11 +35,7 @@ func (p *Program) RoomOn(card units.Card) Room {
 	if t.Fatal < 0 {
 		return room
 	}
-	event := t.Event(t.Fatal)
-	failure := diagnose.Failure{
-		Segment:  t.Settings.SegmentSize(event.Size),
-		Reserved: t.At(t.Fatal).Usage().Reserved, DeviceFree: int64(event.Address),
-	}
+	failure := t.FailureAt(t.Fatal, t.At(t.Fatal), 0)
 	sameCard := !card.ExactOverhead && math.Abs(units.Share(card.Room(), failure.Room())-1) < units.CloseCall
 	switch {
 	case card.Capacity > 0 && !sameCard:
@@ -58,31 +53,32 @@ func (p *Program) RoomOn(card units.Card) Room {
 	return room
 }
 
-func (p *Program) config(settings allocator.Settings, room Room) (allocator.Config, error) {
-	config := allocator.Config{Settings: settings, TieBreak: p.tie, Room: room.Bytes, Cap: room.cap}
-	recorded := p.timeline.Settings
+func (m *Model) config(settings allocator.Settings, room Room) (allocator.Config, error) {
+	config := allocator.Config{Settings: settings, TieBreak: m.tie, Room: room.Bytes, Cap: room.cap}
+	recorded := m.timeline.Settings
 	switch {
 	case settings.Fraction > 0 && room.capacity > 0:
 		config.Cap = int64(settings.Fraction * float64(room.capacity))
 	case settings.Fraction > 0 && settings.Fraction != recorded.Fraction:
 		return config, ErrNoCapacity
 	case config.Cap == 0 && settings.GCThreshold > 0:
-		config.Cap = p.collectionCap()
+		config.Cap = m.collectionCap()
 	}
 	return config, nil
 }
 
 // minRoom finds the smallest room that fits, to 1%. A larger room can fail where a smaller one fits, since it
 // keeps a worse layout for longer, so the search climbs instead of halving. It returns 0 if a cap refuses in any room.
-func (p *Program) minRoom(config allocator.Config, room Room) int64 {
+func (m *Model) minRoom(config allocator.Config, room Room) int64 {
 	if room.cap > 0 && config.Fraction == 0 {
 		config.Cap = 0 // that cap is the room being varied
 	}
 	// A job that needs far more than its tensors would take too many replays to climb to, so the last stretch is halved.
 	const mostClimbs, beyondAnyCard = 48, 1 << 60
-	config.Room = max(p.least, allocator.SmallSegment)
+	least, _ := m.job.Peak()
+	config.Room = max(least, allocator.SmallSegment)
 	for range mostClimbs {
-		result := p.replay(config)
+		result := m.replay(config)
 		if result.failed == nil {
 			return config.Room
 		}
@@ -93,21 +89,21 @@ func (p *Program) minRoom(config allocator.Config, room Room) int64 {
 			config.Room += config.Room / 100
 		}
 	}
-	return p.halveToRoom(config)
+	return m.halveToRoom(config)
 }
 
 // halveToRoom searches upward from config's room.
-func (p *Program) halveToRoom(config allocator.Config) int64 {
+func (m *Model) halveToRoom(config allocator.Config) int64 {
 	low := config.Room
 	config.Room = 0
-	unlimited := p.replay(config)
+	unlimited := m.replay(config)
 	if unlimited.failed != nil {
 		return 0
 	}
 	high := unlimited.PeakReserved
 	for high-low > high/100 {
 		config.Room = low + (high-low)/2
-		if p.replay(config).failed == nil {
+		if m.replay(config).failed == nil {
 			high = config.Room
 		} else {
 			low = config.Room

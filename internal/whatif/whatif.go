@@ -5,13 +5,15 @@ import (
 	"errors"
 	"runtime"
 	"slices"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"gpumem/internal/allocator"
-	"gpumem/internal/snapshot"
 	"gpumem/internal/stack"
 	"gpumem/internal/timeline"
+	"gpumem/internal/trace"
 	"gpumem/internal/units"
+	"gpumem/internal/workload"
 )
 
 // Result compares settings on one device's trace.
@@ -73,13 +75,13 @@ func Ask(t *timeline.Timeline, question Question) (*Result, error) {
 	if !t.Usable {
 		return nil, ErrNoTrace
 	}
-	return Compile(t).Ask(question)
+	return NewModel(t, workload.Build(t)).Ask(question)
 }
 
-// Ask replays a program.
-func (p *Program) Ask(question Question) (*Result, error) {
-	t, room := p.timeline, p.RoomOn(question.Card)
-	result := &Result{Device: t.Device.Index, RoomBasis: room.Basis, Replay: p.Check, EndsAtFailure: t.Fatal >= 0}
+// Ask replays the model's workload.
+func (m *Model) Ask(question Question) (*Result, error) {
+	t, room := m.timeline, m.RoomOn(question.Card)
+	result := &Result{Device: t.Device.Index, RoomBasis: room.Basis, Replay: m.Check, EndsAtFailure: t.Fatal >= 0}
 	if room.Bytes > 0 {
 		result.Room = &room.Bytes
 	}
@@ -88,13 +90,13 @@ func (p *Program) Ask(question Question) (*Result, error) {
 		settings = append([]allocator.Settings{t.Settings}, Candidates(t)...)
 	}
 	var err error
-	if result.Runs, err = p.Try(settings, room, !question.SkipMinRoom); err != nil {
+	if result.Runs, err = m.Try(settings, room, !question.SkipMinRoom); err != nil {
 		return nil, err
 	}
 	rivals := result.Runs
 	if len(rivals) > 1 && !slices.ContainsFunc(rivals, func(r Run) bool { return r.Recorded }) {
 		// The winner must beat the recorded settings, whether or not they were asked about.
-		recorded, err := p.run(t.Settings, room, !question.SkipMinRoom)
+		recorded, err := m.run(t.Settings, room, !question.SkipMinRoom)
 		if err != nil {
 			return nil, err
 		}
@@ -103,48 +105,56 @@ func (p *Program) Ask(question Question) (*Result, error) {
 	if result.Best = best(rivals); result.Best != nil {
 		result.Paste = t.Variable().ShellLine(*result.Best)
 	}
-	result.Caveats = p.caveats(settings, room)
+	result.Caveats = m.caveats(settings, room)
 	return result, nil
 }
 
 // Try replays each of settings, in parallel.
-func (p *Program) Try(settings []allocator.Settings, room Room, findMinRoom bool) ([]Run, error) {
-	runs, errs := make([]Run, len(settings)), make([]error, len(settings))
-	slots := make(chan struct{}, runtime.GOMAXPROCS(0))
-	var group sync.WaitGroup
+func (m *Model) Try(settings []allocator.Settings, room Room, findMinRoom bool) ([]Run, error) {
+	runs := make([]Run, len(settings))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range settings {
-		slots <- struct{}{}
-		group.Go(func() {
-			runs[i], errs[i] = p.run(settings[i], room, findMinRoom)
-			<-slots
+		group.Go(func() (err error) {
+			runs[i], err = m.run(settings[i], room, findMinRoom)
+			return err
 		})
 	}
-	group.Wait()
-	return runs, cmp.Or(errs...)
+	return runs, group.Wait()
 }
 
-func (p *Program) run(settings allocator.Settings, room Room, findMinRoom bool) (Run, error) {
-	t := p.timeline
+func (m *Model) failureOf(op workload.Op) *Failure {
+	var failure Failure
+	if op.Action == workload.Hold {
+		failure = Failure{Event: int(m.job.Holds[op.Subject].Event), Requested: m.job.Holds[op.Subject].Size}
+	} else {
+		failure = Failure{Event: int(m.job.Tensors[op.Subject].Event), Requested: m.job.Tensors[op.Subject].Size}
+	}
+	if failure.Event != timeline.Start {
+		failure.Site = m.timeline.SiteOf(failure.Event).OrNil()
+	}
+	return &failure
+}
+
+func (m *Model) run(settings allocator.Settings, room Room, findMinRoom bool) (Run, error) {
+	t := m.timeline
 	settings.Padding = t.Settings.Padding
-	config, err := p.config(settings, room)
+	config, err := m.config(settings, room)
 	if err != nil {
 		return Run{}, err
 	}
-	result := p.replay(config)
+	result := m.replay(config)
 	run := Run{
 		Conf: settings.Conf(), Recorded: settings == t.Settings, Fits: result.failed == nil,
 		PeakReserved: result.PeakReserved, Retries: result.Retries, DriverCalls: result.DriverCalls, Spare: room.Bytes - result.held,
 	}
-	if failed := result.failed; failed != nil {
-		run.Failure = &Failure{Event: int(failed.event), Requested: failed.size}
-		if failed.event != timeline.Start {
-			run.Failure.Site = t.SiteOf(int(failed.event)).OrNil()
-		}
+	if result.failed != nil {
+		run.Failure = m.failureOf(*result.failed)
 	}
 	if !findMinRoom {
 		return run, nil
 	}
-	if least := p.minRoom(config, room); least > 0 {
+	if least := m.minRoom(config, room); least > 0 {
 		if run.Fits && room.Bytes > 0 {
 			least = min(least, room.Bytes)
 		}
@@ -158,8 +168,8 @@ func (p *Program) run(settings allocator.Settings, room Room, findMinRoom bool) 
 // Candidates are the usual settings that the recording's PyTorch has and is not using, the most promising first.
 // Each keeps the recorded options that have nothing to do with placement.
 func Candidates(t *timeline.Timeline) []allocator.Settings {
-	const expandableFrom, largeSegmentFrom snapshot.Version = 201, 211
-	snap := t.Snapshot
+	const expandableFrom, largeSegmentFrom trace.Version = 201, 211
+	snap := t.Recording
 	tunable := snap.Settings == nil || !snap.Settings.OnlyExpandable
 	var candidates []allocator.Settings
 	offer := func(available bool, conf string) {

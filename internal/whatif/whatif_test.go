@@ -87,7 +87,7 @@ func TestAPredictionSaysWhatItIsWorth(t *testing.T) {
 
 func TestOnlyOptionsThatTheRecordingsPyTorchHasAreTried(t *testing.T) {
 	history := testkit.Timeline(t, "thirty-holes-oom")
-	history.Snapshot.Version = 200
+	history.Recording.Version = 200
 	for _, settings := range Candidates(history) {
 		if settings.Expandable || settings.LargeSegment != allocator.Default().LargeSegment {
 			t.Errorf("PyTorch 2.0 has no %s", settings.Conf())

@@ -13,10 +13,14 @@ import (
 	"gpumem/internal/analyze"
 	"gpumem/internal/diagnose"
 	"gpumem/internal/printable"
+	"gpumem/internal/report/view"
 )
 
 // PlotPoints is how many points the chart keeps, which bounds how far it can zoom.
 const PlotPoints = 8000
+
+// MostDrawings is more than a page has room for.
+const MostDrawings = 100
 
 // budget is how many bytes of data a page may hold, leaving room for its own source under 3 MB.
 const budget = 2_800_000
@@ -34,8 +38,8 @@ var (
 var scriptOrder = []string{"common", "room", "chart", "leaks", "map", "tables", "page"}
 
 // Write renders a result. Input reaches the page only as JSON with its markup escaped, and the scripts set it only as text.
-func Write(w io.Writer, result *analyze.Result) error {
-	data, err := encode(result)
+func Write(w io.Writer, result *analyze.Result, depth view.Depth) error {
+	data, err := encode(result, depth)
 	if err != nil {
 		return err
 	}
@@ -54,37 +58,29 @@ func Write(w io.Writer, result *analyze.Result) error {
 	return err
 }
 
-// view is what the page shows of one report.
-type view struct {
+// shown is what the page has of one report.
+type shown struct {
 	Label string `json:"label"`
 	diagnose.Diagnosis
 	// Report is nil, and so are the drawings, when the page had no room for them.
-	Report *analyze.Report `json:"report,omitempty"`
-	Series *analyze.Series `json:"series,omitempty"`
-	Maps   []analyze.Map   `json:"maps,omitempty"`
-	WhatIf *whatIfView     `json:"whatif,omitempty"`
+	Report  *view.Report `json:"report,omitempty"`
+	Series  *view.Series `json:"series,omitempty"`
+	Maps    []view.Map   `json:"maps,omitempty"`
+	Undrawn bool         `json:"undrawn"`
 }
 
-type whatIfView struct {
-	Room    *int64      `json:"room"`
-	Rows    []whatIfRow `json:"rows"`
-	Caveats []string    `json:"caveats"`
-}
-
-type whatIfRow struct {
-	Name         string `json:"name"`
-	Outcome      string `json:"outcome"`
-	PeakReserved int64  `json:"peak_reserved"`
-	Retries      int    `json:"retries"`
+type overview struct {
+	*view.Overview
+	Groups [][]int `json:"groups"`
 }
 
 // encode starts every report at its verdict alone, then spends the budget: on the report to read first, on the first
 // of each group, on the text of the rest, and last on their drawings.
-func encode(result *analyze.Result) (string, error) {
+func encode(result *analyze.Result, depth view.Depth) (string, error) {
 	views, left := make([]string, len(result.Reports)), budget
 	var firstError error
 	upgrade := func(i int, level detail) {
-		encoded, err := json.Marshal(viewOf(result.Reports[i], level))
+		encoded, err := json.Marshal(show(result.Reports[i], level, depth))
 		if extra := len(encoded) - len(views[i]); err != nil {
 			firstError = err
 		} else if extra > 0 && (extra <= left || level == verdictOnly) {
@@ -92,7 +88,9 @@ func encode(result *analyze.Result) (string, error) {
 		}
 	}
 	focus, leaders := 0, []int{0}
+	var compared *overview
 	if o := result.Overview; o != nil {
+		compared = &overview{view.OverviewOf(result, depth), o.Groups}
 		focus, leaders = o.Focus, []int{o.Focus}
 		for _, group := range o.Groups {
 			leaders = append(leaders, group[0])
@@ -109,7 +107,7 @@ func encode(result *analyze.Result) (string, error) {
 			upgrade(i, level)
 		}
 	}
-	overview, err := json.Marshal(result.Overview)
+	overview, err := json.Marshal(compared)
 	if err != nil {
 		return "", err
 	}
@@ -124,30 +122,18 @@ const (
 	withDrawings
 )
 
-func viewOf(r *analyze.Report, level detail) view {
-	const mostRows = 30
-	v := view{Label: printable.Line(r.Label()), Diagnosis: r.Diagnosis}
+func show(r *analyze.Report, level detail, depth view.Depth) shown {
+	s := shown{Label: printable.Line(r.Label()), Diagnosis: r.Diagnosis}
 	if r.Device != nil {
-		v.Label += fmt.Sprintf(", GPU %d", *r.Device)
+		s.Label += fmt.Sprintf(", GPU %d", *r.Device)
 	}
-	if level == verdictOnly {
-		return v
+	if level >= withText {
+		s.Report = view.Of(r, depth)
 	}
-	v.Report = new(*r)
-	v.Report.Places, v.Report.EndSites = r.Places[:min(len(r.Places), mostRows)], r.EndSites[:min(len(r.EndSites), mostRows)]
-	if r.Peak != nil {
-		v.Report.Peak = new(*r.Peak)
-		v.Report.Peak.Sites = r.Peak.Sites[:min(len(r.Peak.Sites), mostRows)]
+	if level >= withDrawings {
+		drawing := view.DrawingOf(r)
+		s.Series, s.Maps = drawing.Series, drawing.Maps
 	}
-	if level == withText {
-		return v
-	}
-	v.Series, v.Maps = r.Detail.Series, r.Detail.Maps
-	if table := r.Detail.WhatIf; table != nil {
-		v.WhatIf = &whatIfView{Room: table.Room, Caveats: table.Caveats}
-		for _, run := range table.Runs {
-			v.WhatIf.Rows = append(v.WhatIf.Rows, whatIfRow{run.Name(), run.Outcome(table.EndsAtFailure), run.PeakReserved, run.Retries})
-		}
-	}
-	return v
+	s.Undrawn = r.End != nil && s.Maps == nil
+	return s
 }

@@ -11,15 +11,17 @@ import (
 
 	"gpumem/internal/analyze"
 	"gpumem/internal/input"
+	"gpumem/internal/report/view"
 	"gpumem/internal/testkit"
 )
 
 func pageOf(t *testing.T, paths ...string) string {
 	result := analyze.Files(input.Expand(paths), analyze.Options{
-		Input: testkit.Input(nil), Device: -1, Points: PlotPoints, WhatIf: true, UsualMaps: true,
+		Input: testkit.Input(nil), Device: -1, WhatIf: true,
+		Draw: view.Wanted{Points: PlotPoints, UsualMaps: true}.Draw,
 	})
 	var page strings.Builder
-	testkit.Must(t, Write(&page, result))
+	testkit.Must(t, Write(&page, result, view.Depth{Top: 10}))
 	return page.String()
 }
 

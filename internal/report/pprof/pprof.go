@@ -5,12 +5,14 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"unique"
 
 	"github.com/google/pprof/profile"
 
 	"gpumem/internal/analyze"
 	"gpumem/internal/diagnose"
 	"gpumem/internal/printable"
+	"gpumem/internal/report/view"
 	"gpumem/internal/stack"
 )
 
@@ -29,7 +31,7 @@ func Write(w io.Writer, result *analyze.Result) error {
 		b.SampleType = append(b.SampleType, &profile.ValueType{Type: name, Unit: "bytes"})
 	}
 	for _, report := range result.Reports {
-		for _, row := range report.Detail.Profile {
+		for _, row := range view.DrawingOf(report).Profile {
 			b.add(report, row)
 		}
 	}
@@ -46,7 +48,7 @@ func defaultType(result *analyze.Result) string {
 		report = result.Reports[result.Overview.Focus]
 	}
 	switch {
-	case report.Verdict == diagnose.Leak && slices.ContainsFunc(report.Detail.Profile, func(s analyze.StackBytes) bool { return s.Leaked > 0 }):
+	case report.Verdict == diagnose.Leak && slices.ContainsFunc(view.DrawingOf(report).Profile, func(s view.StackBytes) bool { return s.Leaked > 0 }):
 		return "leaked"
 	case report.OOM != nil:
 		return "failure"
@@ -62,7 +64,7 @@ type builder struct {
 	functions map[stack.Frame]*profile.Function
 }
 
-func (b *builder) add(report *analyze.Report, row analyze.StackBytes) {
+func (b *builder) add(report *analyze.Report, row view.StackBytes) {
 	sample := &profile.Sample{
 		Value:    []int64{row.Failure, row.Peak, row.End, row.Leaked, row.Stranded},
 		Label:    map[string][]string{"source": {printable.Line(report.Source)}},
@@ -70,10 +72,10 @@ func (b *builder) add(report *analyze.Report, row analyze.StackBytes) {
 	}
 	calls := row.Calls
 	if len(calls) == 0 {
-		calls = []stack.Frame{{Function: "no stack recorded"}}
+		calls = append(calls, unique.Make(stack.Frame{Function: "no stack recorded"}))
 	}
 	for _, call := range calls {
-		sample.Location = append(sample.Location, b.location(call))
+		sample.Location = append(sample.Location, b.location(call.Value()))
 	}
 	b.Sample = append(b.Sample, sample)
 }

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"gpumem/internal/advice"
 	"gpumem/internal/analyze"
-	"gpumem/internal/diagnose"
+	"gpumem/internal/printable"
+	"gpumem/internal/report/view"
 	"gpumem/internal/units"
 )
 
@@ -17,7 +19,7 @@ func Analysis(w io.Writer, result *analyze.Result, style Style) error {
 	p := &page{Style: style}
 	reports := result.Reports
 	if result.Overview != nil {
-		p.overview(result)
+		p.overview(view.OverviewOf(result, style.Depth))
 		if !style.Verbose {
 			reports = reports[result.Overview.Focus:][:1]
 		}
@@ -32,67 +34,60 @@ func Analysis(w io.Writer, result *analyze.Result, style Style) error {
 	return p.flush(w)
 }
 
+func (p *page) overview(o *view.Overview) {
+	const nameWidth, lineWidth = 22, 21
+	rows := slices.Clone(o.Groups.Rows)
+	for _, row := range rows {
+		row[0] = printable.ClipMiddle(row[0], nameWidth)
+		row[len(row)-1] = printable.Clip(row[len(row)-1], lineWidth)
+	}
+	p.table(0, o.Groups.Align, o.Groups.Header, rows)
+	if o.Hidden > 0 {
+		p.linef("", "and %s (--verbose shows all)", units.Count(o.Hidden, "more group"))
+	}
+	p.blank()
+	if o.Missing != "" {
+		p.paragraph("", o.Missing)
+	}
+	p.paragraph("", o.Focus+"; its report follows. --verbose shows every one.")
+}
+
 func (p *page) report(r *analyze.Report) {
+	v, drawing := view.Of(r, p.Depth), view.DrawingOf(r)
 	lead := "GPU: "
 	if r.Device != nil {
 		lead = fmt.Sprintf("GPU %d: ", *r.Device)
 	}
 	p.verdict(lead, r.Diagnosis)
-	if r.Message != nil && r.Message.Processes > 1 {
-		p.paragraph("", "The same message came from "+names([]*analyze.Report{r})+".")
+	if v.Senders != "" {
+		p.paragraph("", v.Senders)
 	}
 	p.blank()
-	p.findings(r)
-	p.fixes(r.Fixes)
-	if len(r.Detail.Maps) > 0 {
-		p.segmentMap(&r.Detail.Maps[0])
+	p.list(v.Heading, v.Reasons)
+	p.fixes(v.Fixes)
+	if len(drawing.Maps) > 0 {
+		p.segmentMap(&drawing.Maps[0])
 	} else {
-		p.evidence(r)
+		p.evidence(r, v, drawing.Series)
 	}
-	for i, warning := range r.Warnings {
-		p.paragraph(section("Note", i), warning.Text)
+	for i, note := range v.Notes {
+		p.paragraph(section("Note", i), note)
 	}
 	for bytes.HasSuffix(p.out.Bytes(), []byte("\n\n")) {
 		p.out.Truncate(p.out.Len() - 1)
 	}
 }
 
-func (p *page) findings(r *analyze.Report) {
-	var lines []string
-	leaks, hidden := 0, int64(0)
-	for _, finding := range r.Findings {
-		if finding.Code == diagnose.LeakCode {
-			if leaks++; leaks > p.shown(leaks) {
-				hidden += *finding.BytesPerStep
-				continue
-			}
-		}
-		lines = append(lines, finding.Text)
+func (p *page) list(heading string, items []string) {
+	for i, item := range items {
+		p.paragraph(section(heading, i)+"- ", item)
 	}
-	if hidden > 0 {
-		lines = append(lines, fmt.Sprintf("%s leak %s a step between them (--top shows more)", units.Count(leaks-p.Top, "more line"), units.Bytes(hidden)))
-	}
-	if r.OOM != nil && r.OOM.Site != nil {
-		// Only in a shortfall is the request that failed more than the last straw.
-		at := len(lines)
-		if r.Verdict == diagnose.Shortfall {
-			at = 0
-		}
-		lines = slices.Insert(lines, at, "The failed request came from "+r.OOM.Site.String())
-	}
-	label := "Why"
-	if r.Verdict == diagnose.Healthy || r.Verdict == diagnose.Inconclusive {
-		label = "Seen"
-	}
-	for i, line := range lines {
-		p.paragraph(section(label, i)+"- ", line+".")
-	}
-	if len(lines) > 0 {
+	if len(items) > 0 {
 		p.blank()
 	}
 }
 
-func (p *page) fixes(fixes []analyze.Fix) {
+func (p *page) fixes(fixes []advice.Fix) {
 	for i, fix := range fixes {
 		label := fmt.Sprintf("%s%d. ", section("Fix", i), i+1)
 		p.paragraph(label, fix.Text)

@@ -40,7 +40,7 @@ func Diff(w io.Writer, result *diff.Result, style Style) error {
 
 	if len(result.Sites) > 0 {
 		var rows [][]string
-		rest, shown := result.AllocatedDelta, p.shown(len(result.Sites))
+		rest, shown := result.AllocatedDelta, p.Shown(len(result.Sites))
 		for _, site := range result.Sites[:shown] {
 			rows = append(rows, []string{signed(site.Delta), fmt.Sprintf("%+d", site.BlocksDelta), units.Bytes(site.After), siteName(site.Site, 46)})
 			rest -= site.Delta

@@ -14,6 +14,7 @@ import (
 
 	"gpumem/internal/diagnose"
 	"gpumem/internal/printable"
+	"gpumem/internal/report/view"
 	"gpumem/internal/stack"
 	"gpumem/internal/units"
 )
@@ -26,10 +27,8 @@ const (
 
 // Style says how much to show, and how.
 type Style struct {
-	Colour  bool
-	Verbose bool
-	// Top is how many rows of a ranking to show.
-	Top int
+	Colour bool
+	view.Depth
 }
 
 // The parameters of the escapes that colour text.
@@ -171,14 +170,6 @@ func (p *page) verdict(lead string, d diagnose.Diagnosis) {
 	p.paragraph("", d.Summary)
 }
 
-// size prints a size that may be unknown.
-func size(bytes *int64) string {
-	if bytes == nil {
-		return "unknown"
-	}
-	return units.Bytes(*bytes)
-}
-
 func signed(bytes int64) string {
 	if bytes > 0 {
 		return "+" + units.Bytes(bytes)
@@ -187,16 +178,5 @@ func signed(bytes int64) string {
 }
 
 func siteName(site *stack.Site, limit int) string {
-	if site == nil {
-		return "(no stack recorded)"
-	}
-	return printable.Clip(site.String(), limit)
-}
-
-// shown is how many of a ranking's rows to print.
-func (p *page) shown(rows int) int {
-	if p.Top <= 0 {
-		return rows
-	}
-	return min(rows, p.Top)
+	return printable.Clip(view.SiteName(site), limit)
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpumem/internal/analyze"
+	"gpumem/internal/report/view"
 	"gpumem/internal/units"
 )
 
@@ -14,8 +14,7 @@ const PlotPoints = 66
 
 const plotRows = 5
 
-func (p *page) plot(r *analyze.Report) {
-	s := r.Detail.Series
+func (p *page) plot(s *view.Series) {
 	top := max(slices.Max(s.Reserved), 1)
 	for row := plotRows - 1; row >= 0; row-- {
 		level := float64(top) * (float64(row) + 0.5) / plotRows
@@ -31,14 +30,14 @@ func (p *page) plot(r *analyze.Report) {
 			}
 		}
 		label := map[int]string{plotRows - 1: units.Bytes(top), 0: "0"}[row]
-		if row == plotRows-1 && r.OOM != nil && *r.OOM.Event >= s.Events*(len(s.High)-1)/len(s.High) {
+		if row == plotRows-1 && s.Failure != nil && s.Failure.Event >= s.Events*(len(s.High)-1)/len(s.High) {
 			line.WriteRune('✗')
 		}
 		p.linef("", "%10s │%s", label, line.String())
 	}
 	span := units.Count(s.Events, "event")
-	if *r.Steps > 0 {
-		span += ", " + units.Count(*r.Steps, "whole step")
+	if s.WholeSteps > 0 {
+		span += ", " + units.Count(s.WholeSteps, "whole step")
 	}
 	p.linef(faint, "%10s  █ allocated  ░ reserved   %s", "", fmt.Sprintf("time → (%s)", span))
 	p.blank()

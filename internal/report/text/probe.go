@@ -7,6 +7,7 @@ import (
 	"gpumem/internal/allocator"
 	"gpumem/internal/probe"
 	"gpumem/internal/probe/cuda"
+	"gpumem/internal/report/view"
 	"gpumem/internal/units"
 )
 
@@ -37,7 +38,7 @@ func Probe(w io.Writer, result *probe.Result, style Style) error {
 				row[0] = "+ " + c.Name
 			}
 			if c.Used != nil {
-				row[1], row[2], row[3] = size(c.Used), size(c.Reserved), size(c.CachedUnused)
+				row[1], row[2], row[3] = view.Size(c.Used), view.Size(c.Reserved), view.Size(c.CachedUnused)
 			}
 			rows = append(rows, row)
 		}

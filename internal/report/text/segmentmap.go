@@ -4,14 +4,14 @@ import (
 	"fmt"
 	"strings"
 
-	"gpumem/internal/analyze"
 	"gpumem/internal/printable"
+	"gpumem/internal/report/view"
 	"gpumem/internal/units"
 )
 
-var cellGlyphs = map[analyze.CellState]rune{analyze.Live: '█', analyze.Pinning: '#', analyze.Leaked: '▓', analyze.Pending: '▒', analyze.Free: '·'}
+var cellGlyphs = map[view.CellState]rune{view.Live: '█', view.Pinning: '#', view.Leaked: '▓', view.Pending: '▒', view.Free: '·'}
 
-func (p *page) segmentMap(m *analyze.Map) {
+func (p *page) segmentMap(m *view.Map) {
 	const barWidth, defaultRows = 36, 12
 	p.paragraph("", fmt.Sprintf("Memory %s: %s allocated, %s reserved. Each row is one piece taken from the card; a tensor must fit within a row.",
 		m.Title, units.Bytes(m.Usage.Allocated), units.Bytes(m.Usage.Reserved)))
@@ -36,7 +36,7 @@ func (p *page) segmentMap(m *analyze.Map) {
 		for _, cell := range segment.Cells {
 			offset += cell.Size
 			// A block that pins a segment is the point of the picture, so it shows however small it is.
-			if cell.State == analyze.Pinning && len(bar) > 0 && len(bar) >= columns(offset) {
+			if cell.State == view.Pinning && len(bar) > 0 && len(bar) >= columns(offset) {
 				bar[len(bar)-1] = cellGlyphs[cell.State]
 			}
 			for len(bar) < max(columns(offset), 1) {

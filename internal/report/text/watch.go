@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gpumem/internal/printable"
+	"gpumem/internal/report/view"
 	"gpumem/internal/units"
 	"gpumem/internal/watch"
 )
@@ -57,7 +58,7 @@ func (p *page) gpu(gpu *watch.GPU) {
 
 func (p *page) process(process *watch.Process) {
 	const indent = "          "
-	p.linef("", "  %-7d %-10s %10s  %s", process.PID, printable.Clip(orUnknown(process.User), 10), size(process.Used), printable.Clip(commandOf(process), 46))
+	p.linef("", "  %-7d %-10s %10s  %s", process.PID, printable.Clip(orUnknown(process.User), 10), view.Size(process.Used), printable.Clip(commandOf(process), 46))
 	if owner := ownerOf(process); owner != "" {
 		p.linef(faint, "%s%s", indent, owner)
 	}
@@ -86,7 +87,7 @@ func Lines(w io.Writer, sample *watch.Sample) error {
 		p.linef("", "%s %s: %s", stamp, gpuName(gpu), strings.Join(append(parts, gpu.Problems...), "; "))
 		for k := range gpu.Holders {
 			process := &gpu.Holders[k]
-			parts := []string{size(process.Used), trendOf(process)}
+			parts := []string{view.Size(process.Used), trendOf(process)}
 			if job := process.Job; job != nil {
 				parts = append(parts, jobSummary(job), fmt.Sprintf("%s (%s confidence)", job.Verdict, job.Confidence))
 			}
@@ -106,7 +107,7 @@ func gpuName(gpu *watch.GPU) string {
 
 func memorySummary(gpu *watch.GPU) string {
 	summary := fmt.Sprintf("used %s of %s, free %s, driver %s, unlisted %s",
-		size(gpu.Used), size(gpu.Total), size(gpu.Free), size(gpu.DriverReserved), size(gpu.Unattributed))
+		view.Size(gpu.Used), view.Size(gpu.Total), view.Size(gpu.Free), view.Size(gpu.DriverReserved), view.Size(gpu.Unattributed))
 	if gpu.SecondsUntilFull != nil {
 		summary += ", full in " + units.Duration(*gpu.SecondsUntilFull)
 	}
@@ -121,7 +122,7 @@ func nearlyFull(gpu *watch.GPU) string {
 		return "NEARLY FULL, and no process in sight holds it"
 	}
 	top := gpu.Holders[0]
-	return fmt.Sprintf("NEARLY FULL: PID %d (%s) holds %s", top.PID, orUnknown(top.User), size(top.Used))
+	return fmt.Sprintf("NEARLY FULL: PID %d (%s) holds %s", top.PID, orUnknown(top.User), view.Size(top.Used))
 }
 
 func orUnknown(text *string) string {

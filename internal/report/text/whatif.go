@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"gpumem/internal/printable"
+	"gpumem/internal/report/view"
 	"gpumem/internal/units"
 	"gpumem/internal/whatif"
 )
@@ -41,7 +42,7 @@ func WhatIf(w io.Writer, result *whatif.Result, style Style) error {
 			short := fmt.Sprintf("%s [%d]", printable.Clip(name, confWidth-4), len(rows)+1)
 			notes, name = append(notes, fmt.Sprintf("[%d] is %s", len(rows)+1, name)), short
 		}
-		rows = append(rows, []string{name, run.Outcome(result.EndsAtFailure), units.Bytes(run.PeakReserved), size(run.MinRoom), strconv.Itoa(run.Retries), strconv.Itoa(run.DriverCalls)})
+		rows = append(rows, []string{name, run.Outcome(result.EndsAtFailure), units.Bytes(run.PeakReserved), view.Size(run.MinRoom), strconv.Itoa(run.Retries), strconv.Itoa(run.DriverCalls)})
 		if f := run.Failure; f != nil {
 			notes = append(notes, fmt.Sprintf("%s fails at event %d, on %s from %s.", name, f.Event, units.Bytes(f.Requested), siteName(f.Site, 70)))
 		}

@@ -27,7 +27,7 @@ type node struct {
 type Builder struct {
 	memo
 	limits      Limits
-	folder      Folder
+	compactor   Compactor
 	stack       []Value
 	marks       []int
 	nodes       []node
@@ -38,9 +38,9 @@ type Builder struct {
 	lastString  uint32
 }
 
-// NewBuilder returns an empty builder. With a nil folder every container is kept.
-func NewBuilder(folder Folder, limits Limits) *Builder {
-	return &Builder{folder: folder, limits: limits, stringIDs: map[string]uint32{}}
+// NewBuilder returns an empty builder. With a nil compactor every container is kept.
+func NewBuilder(compactor Compactor, limits Limits) *Builder {
+	return &Builder{compactor: compactor, limits: limits, stringIDs: map[string]uint32{}}
 }
 
 // Push adds a value to the open container.
@@ -161,11 +161,11 @@ func (b *Builder) fill(start int, whole bool) error {
 	var filled Value
 	var err error
 	switch {
-	case !whole || b.folder == nil:
+	case !whole || b.compactor == nil:
 	case isDict:
-		filled = b.folder.FoldDict(items)
+		filled = b.compactor.CompactDict(items)
 	default:
-		filled = b.folder.FoldList(items)
+		filled = b.compactor.CompactList(items)
 	}
 	if filled.Kind == Missing {
 		filled = Value{Kind: List, Bits: uint64(len(b.nodes))}

@@ -1,6 +1,6 @@
 // Package pickle turns a pickle into plain data without ever running it.
 //
-// Values are small and hold no pointers. A Folder may replace each dict or list, as it closes, with a handle to a
+// Values are small and hold no pointers. A Compactor may replace each dict or list, as it closes, with a handle to a
 // record of its own, so that a gigabyte of dicts never exists at once.
 package pickle
 
@@ -29,13 +29,13 @@ const (
 	emptyDict
 	// boxed occurs only in the memo, for a number too wide for it.
 	boxed
-	// Record and the three kinds after it are the Folder's.
+	// Record and the three kinds after it are the Compactor's.
 	Record
 )
 
 // Value is one piece of data.
 type Value struct {
-	// Bits is a number's bits, or an index: of a string, a container or a Folder's record.
+	// Bits is a number's bits, or an index: of a string, a container or a Compactor's record.
 	// An Int of 2^63 or more has the bits of its uint64.
 	Bits uint64
 	// aux is an empty container's memo slot plus one. For a record in a list, it counts the consecutive records after it.
@@ -51,11 +51,11 @@ func (v Value) Float() float64 {
 	return math.Float64frombits(v.Bits)
 }
 
-// Folder turns containers into records. Both methods return a Missing value to keep the container as it is,
+// Compactor turns containers into records. Both methods return a Missing value to keep the container as it is,
 // and must not keep their argument.
-type Folder interface {
-	FoldDict(pairs []Value) Value
-	FoldList(items []Value) Value
+type Compactor interface {
+	CompactDict(pairs []Value) Value
+	CompactList(items []Value) Value
 }
 
 // Intern returns the one Value for text. Strings are numbered from 0 in the order that they are first seen.
@@ -94,7 +94,7 @@ func (b *Builder) Pairs(v Value) (pairs []Value, ok bool) {
 	return nil, false
 }
 
-// IsList reports whether v is a list that no Folder took.
+// IsList reports whether v is a list that no Compactor took.
 func (b *Builder) IsList(v Value) bool {
 	kind := b.Resolve(v).Kind
 	return kind == List || kind == emptyList

@@ -76,7 +76,7 @@ class Chart {
   zoom(from, to) {
     [this.from, this.to] = [from, to];
     this.reset.disabled = to - from === this.series.high.length;
-    const oom = this.oom && this.shows(this.oom.event ?? -1) ? this.oom : null;
+    const oom = this.oom && this.shows(this.oom.event) ? this.oom : null;
     const reserved = Math.max(...this.series.reserved.slice(from, to), 1);
     // A request of a hundred times the card would flatten everything else, so it runs off the top.
     this.top = Math.max(reserved, Math.min((oom?.allocated ?? 0) + (oom?.requested ?? 0), 2 * reserved));
@@ -132,9 +132,9 @@ class Chart {
 
   /** @param {Failure} oom */
   drawFailure(oom) {
-    const x = this.x((oom.event ?? 0) + 0.5);
-    const live = oom.allocated ?? 0;
-    const top = this.y(Math.min(live + (oom.requested ?? 0), this.top));
+    const x = this.x(oom.event + 0.5);
+    const live = oom.allocated;
+    const top = this.y(Math.min(live + oom.requested, this.top));
     draw(this.picture, "rect", { class: "request", x: x - 5, y: top, width: 10, height: Math.max(this.y(live) - top, 2) });
     draw(this.picture, "line", { class: "limit", x1: x, x2: x, y1: 16, y2: top });
     draw(this.picture, "text", { class: "alarm", x: x + 5, y: 12, "text-anchor": "end" }, "out of memory ✕");
@@ -187,14 +187,14 @@ class Chart {
 }
 
 /** @param {View} view */
-function chartSection({ series, report }) {
+function chartSection({ series }) {
   if (!series) return null;
-  const chart = new Chart(series, report?.oom ?? null);
+  const chart = new Chart(series, series.failure);
   const key = legend([
     ["live", "allocated: live tensors"],
     series.leaks.length ? ["leaked", "of which leaked"] : null,
     ["free", "reserved: taken from the card"],
-    report?.oom ? ["request", "the failed request"] : null,
+    series.failure ? ["request", "the failed request"] : null,
     series.steps.length ? ["", "╵ step"] : null,
     series.retries.length ? ["", "▾ retry after emptying the cache"] : null,
     series.caught.length ? ["", "○ caught error"] : null,

@@ -1,4 +1,4 @@
-/* exported html, svg, draw, bytes, percent, siteName, section, table, legend, showTip, hideTip, explain, pageWidth, byID */
+/* exported html, svg, draw, bytes, section, legend, showTip, hideTip, explain, pageWidth, byID */
 
 /** @param {string} id */
 function byID(id) {
@@ -56,42 +56,11 @@ function bytes(size) {
 }
 
 /**
- * @param {number} part
- * @param {number} whole
- */
-function percent(part, whole) {
-  return `${Math.round((100 * part) / (whole || 1))}%`;
-}
-
-/** @param {Site | null} site */
-function siteName(site) {
-  /** @param {Frame} frame */
-  const name = (frame) => `${frame.file.split(/[/\\]/).pop()}:${frame.line} ${frame.function}`;
-  if (!site) return "(no stack recorded)";
-  if (site.inferred) return `${name(site)} (backward, inferred)`;
-  return site.library ? `${name(site)} (via ${name(site.library)})` : name(site);
-}
-
-/**
  * @param {string} title
  * @param {...Content} content
  */
 function section(title, ...content) {
   return html("section", "", html("h2", "", title), ...content);
-}
-
-/**
- * @param {string} align a letter for each column, l or r
- * @param {string[]} header
- * @param {Content[][]} rows
- */
-function table(align, header, rows) {
-  /**
-   * @param {"th" | "td"} tag
-   * @param {Content[]} cells
-   */
-  const row = (tag, cells) => html("tr", "", ...cells.map((cell, i) => html(tag, align[i] === "r" ? "number" : "", cell)));
-  return html("table", "", row("th", header), ...rows.map((cells) => row("td", cells)));
 }
 
 /** @param {([string, string] | null)[]} entries a class, or "" for no swatch, and its meaning */

@@ -3,17 +3,11 @@ const data = JSON.parse(byID("data").textContent);
 let shown = data.focus;
 
 /** @param {View} view */
-function answerOf({ report, verdict }) {
+function answerOf({ report }) {
   if (!report) return html("p", "note", "The page had no room for the rest of this report. Analyse its file alone.");
-  const mostLeaks = 3;
-  const lesserLeaks = report.findings.filter((finding) => finding.code === "leak").slice(mostLeaks);
-  const reasons = report.findings.filter((finding) => !lesserLeaks.includes(finding)).map((finding) => `${finding.text}.`);
-  if (lesserLeaks.length) reasons.push(`Other lines leak ${bytes(lesserLeaks.reduce((sum, leak) => sum + (leak.bytes_per_step ?? 0), 0))} a step between them.`);
-  const largest = report.peak?.sites[0];
-  if (verdict === "shortfall" && largest?.site) reasons.unshift(`${siteName(largest.site)} holds the most at the peak, ${bytes(largest.bytes)}.`);
-  if (report.oom?.site) reasons.push(`The failed request came from ${siteName(report.oom.site)}.`);
-  const fixes = report.fixes.map((fix) => html("li", "", fix.text, fix.paste ? html("pre", "", fix.paste.join("\n")) : null));
-  const heading = verdict === "healthy" || verdict === "inconclusive" ? "Seen" : "Why";
+  const { heading, reasons } = report;
+  const fixes = report.fixes.map((fix) =>
+    html("li", "", fix.text, fix.paste ? html("pre", "", fix.paste.join("\n")) : null));
   return html(
     "div", "answer",
     reasons.length ? section(heading, html("ul", "", ...reasons.map((reason) => html("li", "", reason)))) : null,
@@ -21,13 +15,24 @@ function answerOf({ report, verdict }) {
   );
 }
 
+/** @param {"sites" | "whatif" | "usage" | "places"} name */
+function sectionOfTable(name) {
+  return (/** @type {View} */ view) => tableSection(view.report?.[name]);
+}
+
 /**
  * The pictures that explain the verdict come first.
  * @param {string} verdict
  */
 function sectionsFor(verdict) {
-  const first = { fragmentation: [mapSection], leak: [chartSection, leakSection], shortfall: [chartSection, sitesSection] }[verdict] ?? [];
-  return new Set([roomSection, ...first, chartSection, leakSection, sitesSection, mapSection, whatIfSection, usageSection]);
+  const sitesSection = sectionOfTable("sites");
+  const first = {
+    fragmentation: [mapSection],
+    leak: [chartSection, leakSection],
+    shortfall: [chartSection, sitesSection],
+  }[verdict] ?? [];
+  const tables = [sectionOfTable("whatif"), sectionOfTable("usage"), sectionOfTable("places")];
+  return new Set([roomSection, ...first, chartSection, leakSection, sitesSection, mapSection, ...tables]);
 }
 
 function render() {
@@ -38,9 +43,10 @@ function render() {
     "div", "",
     html("h1", "", html("span", `verdict ${view.verdict}`, view.verdict), " ", html("small", "", `${view.confidence} confidence`)),
     html("p", "summary", view.summary),
-    ...(view.report?.warnings ?? []).map((warning) => html("p", "note", `Note: ${warning.text}`)),
+    view.report?.senders ? html("p", "", view.report.senders) : null,
+    ...(view.report?.notes ?? []).map((note) => html("p", "note", `Note: ${note}`)),
     answerOf(view),
-    view.report?.peak && !view.series ? html("p", "note", "The page had no room for this report's drawings. Analyse its file alone.") : null,
+    view.report && view.undrawn ? html("p", "note", "The page had no room for this report's drawings. Analyse its file alone.") : null,
     ...[...sectionsFor(view.verdict)].map((sectionOf) => sectionOf(view)),
   ));
 }
@@ -61,10 +67,7 @@ function rankPicker(overview) {
     shown = Number(select.value);
     render();
   });
-  const mostNamed = 20;
-  const missing = overview.missing_ranks;
-  const named = missing.slice(0, mostNamed).join(", ") + (missing.length > mostNamed ? ` and ${missing.length - mostNamed} more` : "");
-  return [select, html("span", "", `Of ${data.views.length} reports, ${data.views[data.focus].label} ${overview.reason}.`, missing.length ? ` Missing ranks: ${named}.` : null)];
+  return [select, html("span", "", `Of ${data.views.length} reports, ${overview.focus}. ${overview.missing}`)];
 }
 
 byID("picker").append(...(data.overview ? rankPicker(data.overview) : [data.views[0].label]));

@@ -1,32 +1,30 @@
 // The data that html.go puts in the page. Sizes are bytes.
 
-interface Frame { file: string; line: number; function: string }
-interface Site extends Frame { library?: Frame; inferred?: boolean }
 interface Usage {
   allocated: number; reserved: number; cached_unused: number;
   pending_free: number; private_pools: number; releasable: number; stranded: number;
 }
 
-interface Failure {
-  requested: number | null; allocated: number | null; reserved: number | null; device_free: number | null;
-  site: Site | null; event: number | null; usage: Usage | null;
-  card: { holder: string; bytes: number }[];
+interface Failure { event: number; allocated: number; requested: number }
+
+interface Table {
+  title: string; lead: string; notes: string[] | null;
+  align: string; header: string[]; rows: string[][] | null; shares: number[] | null;
 }
 
-interface Peak {
-  allocated: number; reserved: number; usage: Usage;
-  sites: { site: Site | null; bytes: number; blocks: number }[];
-  kinds: { kind: string; bytes: number }[];
+interface Room {
+  parts: { style: string; name: string; bytes: number }[];
+  bytes: number; label: string; from: number; to: number; request: string;
 }
 
 interface Analysis {
-  end: Usage | null; peak: Peak | null; oom: Failure | null;
-  findings: { code: string; text: string; bytes: number | null; bytes_per_step: number | null }[];
+  senders: string; heading: string; reasons: string[]; notes: string[];
   fixes: { text: string; paste?: string[] }[];
-  warnings: { text: string }[];
+  room: Room | null; usage: Table | null; sites: Table | null; places: Table | null; whatif: Table | null;
 }
 
 interface Series {
+  failure: Failure | null;
   events: number; low: number[]; high: number[]; reserved: number[];
   steps: number[]; retries: number[]; caught: number[];
   leaks: { site: string; events: number[]; bytes: number[] }[];
@@ -41,17 +39,12 @@ interface SegmentMap {
   stacks: { site: string; calls: string[] }[];
 }
 
-interface WhatIf {
-  room: number | null; caveats: string[];
-  rows: { name: string; outcome: string; peak_reserved: number; retries: number }[];
-}
-
 interface View {
   label: string; verdict: string; confidence: string; summary: string;
-  report?: Analysis; series?: Series; maps?: SegmentMap[]; whatif?: WhatIf;
+  report?: Analysis; series?: Series; maps?: SegmentMap[]; undrawn: boolean;
 }
 
-interface Overview { groups: number[][]; reason: string; missing_ranks: number[] }
+interface Overview { groups: number[][]; focus: string; missing: string }
 interface PageData { focus: number; overview: Overview | null; views: View[] }
 
 /** A string becomes a text node, never markup. What is null is left out. */

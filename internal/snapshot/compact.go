@@ -7,33 +7,34 @@ import (
 
 	"gpumem/internal/snapshot/pickle"
 	"gpumem/internal/stack"
+	"gpumem/internal/trace"
 )
 
-// folder turns frames, stacks, events and annotations into records as the decoder closes them.
-type folder struct {
+// compactor turns frames, stacks, events and annotations into records as the decoder closes them.
+type compactor struct {
 	*pickle.Builder
 	stacks      *stack.Table
-	events      Trace
+	events      trace.Events
 	annotations []deviceAnnotation
-	places      []Place
-	placeIDs    map[Place]uint16
+	places      []trace.Place
+	placeIDs    map[trace.Place]uint16
 	lastPlace   uint16
 	listStacks  map[uint64]stack.ID
 	frameIDs    []stack.FrameID
 	// eventKeys has a bit for each key seen in any event.
 	eventKeys      uint32
 	unknownActions int
-	// problem is why an event could not be folded.
+	// problem is why an event could not be compacted.
 	problem error
 }
 
 type deviceAnnotation struct {
-	Annotation
+	trace.Annotation
 	device uint64
 }
 
-func newFolder(limits pickle.Limits) *folder {
-	f := &folder{stacks: stack.NewTable(), places: []Place{{}}, placeIDs: map[Place]uint16{{}: 0}, listStacks: map[uint64]stack.ID{}}
+func newCompactor(limits pickle.Limits) *compactor {
+	f := &compactor{stacks: stack.NewTable(), places: []trace.Place{{}}, placeIDs: map[trace.Place]uint16{{}: 0}, listStacks: map[uint64]stack.ID{}}
 	f.Builder = pickle.NewBuilder(f, limits)
 	for _, text := range vocabulary {
 		f.Intern([]byte(text))
@@ -42,7 +43,7 @@ func newFolder(limits pickle.Limits) *folder {
 }
 
 // bytesHeld is the memory that the records take.
-func (f *folder) bytesHeld() int64 {
+func (f *compactor) bytesHeld() int64 {
 	const eventBytes, annotationBytes = 32, 40
 	return eventBytes*int64(f.events.Len()) + annotationBytes*int64(len(f.annotations))
 }
@@ -50,8 +51,8 @@ func (f *folder) bytesHeld() int64 {
 // fields holds a dict's values by key; an absent one is Missing.
 type fields [keyCategory + 1]pickle.Value
 
-// FoldDict implements pickle.Folder.
-func (f *folder) FoldDict(pairs []pickle.Value) pickle.Value {
+// CompactDict implements pickle.Compactor.
+func (f *compactor) CompactDict(pairs []pickle.Value) pickle.Value {
 	var found fields
 	var keys uint32
 	for i := 0; i+1 < len(pairs); i += 2 {
@@ -63,7 +64,7 @@ func (f *folder) FoldDict(pairs []pickle.Value) pickle.Value {
 	switch {
 	case found[keyAction].Kind == pickle.String:
 		f.eventKeys |= keys
-		return f.foldEvent(&found)
+		return f.compactEvent(&found)
 	case found[keyFilename].Kind != pickle.Missing && found[keyLine].Kind != pickle.Missing:
 		frame := stack.Frame{File: f.Text(found[keyFilename]), Function: f.Text(found[keyName])}
 		// Python's "no line" arrives as -1 or as its unsigned twin.
@@ -72,18 +73,18 @@ func (f *folder) FoldDict(pairs []pickle.Value) pickle.Value {
 		}
 		return pickle.Value{Kind: frameRecord, Bits: uint64(f.stacks.AddFrame(frame))}
 	case found[keyStage].Kind == pickle.String && found[keyTime].Kind == pickle.Int:
-		note := Annotation{Name: f.Text(found[keyName]), Time: int64(found[keyTime].Bits), End: f.Text(found[keyStage]) == "END"}
+		note := trace.Annotation{Name: f.Text(found[keyName]), Time: int64(found[keyTime].Bits), End: f.Text(found[keyStage]) == "END"}
 		f.annotations = append(f.annotations, deviceAnnotation{note, found[keyDevice].Bits})
 		return pickle.Value{Kind: annotationRecord, Bits: uint64(len(f.annotations) - 1)}
 	}
 	return pickle.Value{}
 }
 
-func (f *folder) foldEvent(found *fields) pickle.Value {
-	event := Event{Time: int64(found[keyTime].Bits)}
+func (f *compactor) compactEvent(found *fields) pickle.Value {
+	event := trace.Event{Time: int64(found[keyTime].Bits)}
 	switch action := word(found[keyAction].Bits); {
 	case action >= wordAlloc && action <= wordOOM:
-		event.Action = Alloc + Action(action-wordAlloc)
+		event.Action = trace.Alloc + trace.Action(action-wordAlloc)
 		if f.problem = f.readOperands(found, &event); f.problem != nil {
 			return pickle.Value{}
 		}
@@ -98,9 +99,9 @@ func (f *folder) foldEvent(found *fields) pickle.Value {
 	return pickle.Value{Kind: eventRecord, Bits: uint64(f.events.Len() - 1)}
 }
 
-func (f *folder) readOperands(found *fields, event *Event) error {
+func (f *compactor) readOperands(found *fields, event *trace.Event) error {
 	address, size, largest := found[keyAddr], found[keySize], uint64(maxSize)
-	if event.Action == OOM {
+	if event.Action == trace.OOM {
 		address, largest = found[keyDeviceFree], 1<<61
 		if address.Bits > maxSize {
 			return errors.New("its device_free is not a size")
@@ -111,7 +112,7 @@ func (f *folder) readOperands(found *fields, event *Event) error {
 	}
 	event.Address, event.Size, event.Stack = address.Bits, int64(size.Bits), f.stackOf(found[keyFrames])
 
-	place := Place{Stream: found[keyStream].Bits}
+	place := trace.Place{Stream: found[keyStream].Bits}
 	if found[keyPoolID].Kind != pickle.Missing {
 		place.Pool = f.poolOf(found[keyPoolID])
 	}
@@ -130,8 +131,8 @@ func (f *folder) readOperands(found *fields, event *Event) error {
 	return nil
 }
 
-// FoldList implements pickle.Folder.
-func (f *folder) FoldList(items []pickle.Value) pickle.Value {
+// CompactList implements pickle.Compactor.
+func (f *compactor) CompactList(items []pickle.Value) pickle.Value {
 	if items[0].Kind != frameRecord {
 		return pickle.Value{}
 	}
@@ -148,17 +149,17 @@ func (f *folder) FoldList(items []pickle.Value) pickle.Value {
 	return pickle.Value{Kind: stackRecord, Bits: uint64(f.stacks.Add(ids))}
 }
 
-// folded returns v as a record, if it is a dict that was written piecemeal and so could not be folded as it closed.
-func (f *folder) folded(v pickle.Value) pickle.Value {
+// compacted returns v as a record, if it is a dict that was written piecemeal and so could not be compacted as it closed.
+func (f *compactor) compacted(v pickle.Value) pickle.Value {
 	const mostKeys = 100 // bounds the work that one shared dict can cause
 	if pairs, ok := f.Pairs(v); ok && len(pairs) <= 2*mostKeys {
-		return f.FoldDict(pairs)
+		return f.CompactDict(pairs)
 	}
 	return v
 }
 
 // stackOf returns the empty stack for anything that is not a list of frames.
-func (f *folder) stackOf(v pickle.Value) stack.ID {
+func (f *compactor) stackOf(v pickle.Value) stack.ID {
 	if v.Kind != stackRecord {
 		v = f.Resolve(v)
 	}
@@ -171,13 +172,13 @@ func (f *folder) stackOf(v pickle.Value) stack.ID {
 	return 0
 }
 
-func (f *folder) stackOfList(list pickle.Value) stack.ID {
+func (f *compactor) stackOfList(list pickle.Value) stack.ID {
 	id, ok := f.listStacks[list.Bits]
 	if !ok {
 		var frames []stack.FrameID
 		for item := range f.Items(list) {
 			if item.Kind == pickle.Dict {
-				item = f.foldedFrame(item)
+				item = f.compactedFrame(item)
 			}
 			if item.Kind == frameRecord {
 				frames = append(frames, stack.FrameID(item.Bits))
@@ -189,19 +190,19 @@ func (f *folder) stackOfList(list pickle.Value) stack.ID {
 	return id
 }
 
-// foldedFrame folds only frames, so that an event among its own frames cannot recurse.
-func (f *folder) foldedFrame(dict pickle.Value) pickle.Value {
+// compactedFrame compacts only frames, so that an event among its own frames cannot recurse.
+func (f *compactor) compactedFrame(dict pickle.Value) pickle.Value {
 	pairs, _ := f.Pairs(dict)
 	for i := 0; i < min(len(pairs), 200); i += 2 {
 		if pairs[i].Kind == pickle.String && word(pairs[i].Bits) == keyAction {
 			return pickle.Value{}
 		}
 	}
-	return f.folded(dict)
+	return f.compacted(dict)
 }
 
-func (f *folder) poolOf(v pickle.Value) Pool {
-	var pool Pool
+func (f *compactor) poolOf(v pickle.Value) trace.Pool {
+	var pool trace.Pool
 	i := 0
 	for item := range f.Items(v) {
 		pool[i] = item.Bits

@@ -1,4 +1,4 @@
-package analyze
+package view
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"gpumem/internal/analyze"
 	"gpumem/internal/printable"
 	"gpumem/internal/stack"
 	"gpumem/internal/timeline"
@@ -72,26 +73,26 @@ const (
 	mostCalls    = 10
 )
 
-func (e *exam) mapAt(name string) (Map, error) {
-	t := e.timeline
+func mapAt(a *analyze.Analysis, name string) (Map, error) {
+	t := a.Timeline
 	event, err := strconv.Atoi(name)
 	switch {
 	case name == "end":
-		return e.draw("at the end", t.End()), nil
-	case name == "oom" && e.report.OOM != nil:
-		m := e.draw("at the failure", e.layout)
-		m.Request, m.DeviceFree = e.evidence.Failure.Requested, e.evidence.Failure.DeviceFree
+		return draw(a, "at the end", t.End()), nil
+	case name == "oom" && a.Report.OOM != nil:
+		m := draw(a, "at the failure", a.Layout)
+		m.Request, m.DeviceFree = a.Evidence.Failure.Requested, a.Evidence.Failure.DeviceFree
 		return m, nil
 	case name == "oom":
 		return Map{}, errors.New("this recording has no fatal out-of-memory error; try --at peak")
 	case !t.Usable:
 		return Map{}, errors.New("this snapshot has no trace; only --at end can be drawn")
 	case name == "peak":
-		return e.draw(fmt.Sprintf("at the peak (event %d)", t.Peak), t.At(t.Peak)), nil
+		return draw(a, fmt.Sprintf("at the peak (event %d)", t.Peak), t.At(t.Peak)), nil
 	case err != nil || event < 0 || event >= t.Len():
 		return Map{}, fmt.Errorf("this trace has events 0 to %d", t.Len()-1)
 	}
-	return e.draw(fmt.Sprintf("after event %d", event), t.At(event)), nil
+	return draw(a, fmt.Sprintf("after event %d", event), t.At(event)), nil
 }
 
 // origin tells blocks apart by where they came from. The stack alone does not: a backward block has none.
@@ -100,9 +101,8 @@ type origin struct {
 	site  timeline.SiteID
 }
 
-func (e *exam) callsOf(o origin) []stack.Frame {
-	t := e.timeline
-	site, calls := t.Sites[o.site], t.Snapshot.Stacks.Calls(o.stack)
+func callsOf(t *timeline.Timeline, o origin) []stack.Frame {
+	site, calls := t.Sites[o.site], t.Recording.Stacks.Calls(o.stack)
 	if site.Inferred {
 		return []stack.Frame{site.Frame}
 	}
@@ -114,14 +114,14 @@ func (e *exam) callsOf(o origin) []stack.Frame {
 }
 
 type painter struct {
-	*exam
+	*analyze.Analysis
 	Map
 	stackIndex map[origin]int
 	finest     int64
 }
 
-func (e *exam) draw(title string, layout timeline.Layout) Map {
-	p := painter{exam: e, Map: Map{Title: title, Usage: layout.Usage(), Segments: []MapSegment{}, Stacks: []MapStack{}}, stackIndex: map[origin]int{}}
+func draw(a *analyze.Analysis, title string, layout timeline.Layout) Map {
+	p := painter{Analysis: a, Map: Map{Title: title, Usage: layout.Usage(), Segments: []MapSegment{}, Stacks: []MapStack{}}, stackIndex: map[origin]int{}}
 	p.finest = p.Usage.Reserved / mostCells
 	type measured struct {
 		*timeline.Segment
@@ -168,7 +168,7 @@ func (p *painter) paint(s *timeline.Segment, usage timeline.Usage) {
 		switch {
 		case piece.Pending:
 			state = Pending
-		case p.leaked(piece):
+		case p.Leaks.Leaked(piece):
 			state = Leaked
 		case usage.Stranded > usage.Allocated/2:
 			state = Pinning
@@ -197,8 +197,8 @@ func (p *painter) stackOf(piece *timeline.Piece) int {
 		if len(p.Stacks) == mostStacks {
 			return -1
 		}
-		drawn := MapStack{Site: p.timeline.Sites[piece.Site].String(), Calls: []string{}}
-		calls := p.callsOf(from)
+		drawn := MapStack{Site: p.Timeline.Sites[piece.Site].String(), Calls: []string{}}
+		calls := callsOf(p.Timeline, from)
 		for _, call := range calls[:min(len(calls), mostCalls)] {
 			drawn.Calls = append(drawn.Calls, printable.Clip(call.String(), 80))
 		}

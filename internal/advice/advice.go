@@ -1,0 +1,116 @@
+// Package advice says what to change. rules.go decides which remedies fit the evidence, and in what order.
+// words.go says each remedy in the words of the program that the job uses.
+package advice
+
+import (
+	"slices"
+	"strings"
+
+	"gpumem/internal/allocator"
+	"gpumem/internal/diagnose"
+	"gpumem/internal/oomlog"
+	"gpumem/internal/stack"
+	"gpumem/internal/whatif"
+	"gpumem/internal/workload"
+)
+
+// Case is all that advice rests on. It is plain data, so the trace need not be kept.
+type Case struct {
+	Verdict  diagnose.Verdict
+	Findings diagnose.Findings
+	// Failed says that the job ended at an out-of-memory error, and Phase where.
+	Failed bool
+	Phase  stack.Phase
+	// Frameworks and Traits are what the stacks show.
+	Frameworks []string
+	Traits     stack.Trait
+	// Kinds fill the moment that was judged.
+	Kinds []workload.KindBytes
+	// KeepsGraph says that a leak looks like a kept autograd graph.
+	KeepsGraph bool
+	// Crowded says that the request would have fitted outside the allocator's room. OwnOutside is how much of that is
+	// known to be this process's, when it is the most.
+	Crowded    bool
+	OwnOutside int64
+	// NeedsRecording says that a trace would tell more, and can be had.
+	NeedsRecording bool
+	// Message is nil for a snapshot.
+	Message  *oomlog.Figures
+	Variable allocator.Variable
+	// Trial is nil unless settings were replayed. TrialOn names the report that they were replayed on, if another.
+	Trial   *whatif.Trial
+	TrialOn string
+}
+
+// Fix is one thing to change.
+type Fix struct {
+	Text string `json:"text"`
+	// Conf is the whole value of PYTORCH_CUDA_ALLOC_CONF, for a fix that changes settings.
+	Conf *string `json:"conf"`
+	// Paste holds lines for a shell or a Python file.
+	Paste []string `json:"paste,omitempty"`
+}
+
+// values fill the {names} in a remedy's words.
+type values map[string]string
+
+// remedy names a row of the words. A test holds the two tables together.
+type remedy string
+
+// rule offers a remedy.
+type rule struct {
+	remedy remedy
+	when   func(*Case) bool
+	// values may be nil.
+	values func(*Case) values
+	// lastResort offers it only if no earlier rule applied.
+	lastResort bool
+}
+
+// Fixes lists what to change, the most promising first.
+func Fixes(c *Case) []Fix {
+	fixes := []Fix{}
+	var offered []remedy
+	for _, r := range rules {
+		if r.lastResort && len(fixes) > 0 || slices.Contains(offered, r.remedy) || !r.when(c) {
+			continue
+		}
+		offered = append(offered, r.remedy)
+		fixes = append(fixes, r.fix(c))
+	}
+	return fixes
+}
+
+func (r rule) fix(c *Case) Fix {
+	var filled values
+	if r.values != nil {
+		filled = r.values(c)
+	}
+	w := wordsFor(r.remedy, c.Frameworks)
+	fix := Fix{Text: filled.fill(w.text)}
+	for _, line := range w.paste {
+		fix.Paste = append(fix.Paste, strings.Split(filled.fill(line), "\n")...)
+	}
+	if conf, sets := filled["conf"]; sets {
+		fix.Conf = &conf
+	}
+	return fix
+}
+
+func (v values) fill(text string) string {
+	var pairs []string
+	for name, value := range v {
+		pairs = append(pairs, "{"+name+"}", value)
+	}
+	return strings.TrimSpace(strings.NewReplacer(pairs...).Replace(text))
+}
+
+// wordsFor returns the words of the first framework that has any for the remedy, or else the plain ones.
+func wordsFor(r remedy, frameworks []string) words {
+	for _, framework := range frameworks {
+		if w, ok := frameworkWords[framework][r]; ok {
+			return w
+		}
+	}
+	return plainWords[r]
+}

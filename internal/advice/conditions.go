@@ -1,0 +1,82 @@
+package advice
+
+import (
+	"slices"
+
+	"gpumem/internal/diagnose"
+	"gpumem/internal/oomlog"
+	"gpumem/internal/stack"
+)
+
+// condition is a test of the evidence. The functions here build them, so that a rule reads as a sentence.
+type condition = func(*Case) bool
+
+func all(conditions ...condition) condition {
+	return func(c *Case) bool {
+		return !slices.ContainsFunc(conditions, func(holds condition) bool { return !holds(c) })
+	}
+}
+
+func either(conditions ...condition) condition {
+	return func(c *Case) bool {
+		return slices.ContainsFunc(conditions, func(holds condition) bool { return holds(c) })
+	}
+}
+
+func not(holds condition) condition { return func(c *Case) bool { return !holds(c) } }
+
+func verdict(verdicts ...diagnose.Verdict) condition {
+	return func(c *Case) bool { return slices.Contains(verdicts, c.Verdict) }
+}
+
+func finding(code diagnose.Code) condition {
+	return func(c *Case) bool { return c.Findings.First(code) != nil }
+}
+
+func uses(frameworks ...string) condition {
+	return func(c *Case) bool {
+		return slices.ContainsFunc(frameworks, func(name string) bool { return slices.Contains(c.Frameworks, name) })
+	}
+}
+
+func shows(traits stack.Trait) condition { return func(c *Case) bool { return c.Traits&traits != 0 } }
+
+func failedIn(phases ...stack.Phase) condition {
+	return func(c *Case) bool { return c.Failed && slices.Contains(phases, c.Phase) }
+}
+
+func form(forms ...oomlog.Form) condition {
+	return func(c *Case) bool { return c.Message != nil && slices.Contains(forms, c.Message.Form) }
+}
+
+func hint(hint oomlog.Hint) condition {
+	return func(c *Case) bool { return c.Message != nil && c.Message.Hint == hint }
+}
+
+func failed(c *Case) bool         { return c.Failed }
+func fromLog(c *Case) bool        { return c.Message != nil }
+func keepsGraph(c *Case) bool     { return c.KeepsGraph }
+func crowded(c *Case) bool        { return c.Crowded }
+func holdsOutside(c *Case) bool   { return c.OwnOutside > 0 }
+func needsRecording(c *Case) bool { return c.NeedsRecording }
+
+var (
+	leak          = verdict(diagnose.Leak)
+	fragmentation = verdict(diagnose.Fragmentation)
+	shortfall     = verdict(diagnose.Shortfall)
+	limit         = verdict(diagnose.Limit)
+	healthy       = verdict(diagnose.Healthy)
+	inconclusive  = verdict(diagnose.Inconclusive)
+)
+
+// lesserLeak holds for a leak that is not the verdict, and is still worth fixing.
+func lesserLeak(c *Case) bool {
+	leak := c.Findings.First(diagnose.LeakCode)
+	return leak != nil && (c.Verdict == diagnose.Healthy || *leak.BytesPerStep >= diagnose.MaterialRate)
+}
+
+// poolsToShare passes over the one pool of a healthy job.
+func poolsToShare(c *Case) bool {
+	pools := c.Findings.First(diagnose.PrivatePools)
+	return pools != nil && (fragmentation(c) || healthy(c) && pools.Count != 1)
+}

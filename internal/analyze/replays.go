@@ -1,0 +1,71 @@
+package analyze
+
+import (
+	"fmt"
+	"math"
+
+	"gpumem/internal/advice"
+	"gpumem/internal/diagnose"
+	"gpumem/internal/whatif"
+	"gpumem/internal/workload"
+)
+
+// replays are shared by the reports that agree. The first of them is the one replayed.
+type replays struct {
+	on    *Report
+	trial *whatif.Trial
+	table *whatif.Result
+}
+
+// replayKey is the same for ranks that one replay speaks for: their verdict, line and settings agree, their peaks are
+// within about a tenth, and at a failure their requests, live tensors and rooms are within about 1%.
+func (a *Analysis) replayKey() string {
+	const aTenth, aHundredth = 10, 100
+	roughly := func(size int64, parts float64) float64 { return math.Round(math.Log1p(float64(size)) * parts) }
+	key := fmt.Sprint(a.Report.groupKey(), a.Timeline.Settings, a.couldUseASetting(), roughly(a.Timeline.PeakReserved, aTenth))
+	if f := a.Evidence.Failure; f != nil {
+		for _, size := range []int64{f.Requested, f.Allocated, f.Room()} {
+			key += fmt.Sprint(" ", roughly(size, aHundredth))
+		}
+	}
+	return key
+}
+
+func (a *Analysis) retried() bool { return a.Report.Findings.First(diagnose.Retries) != nil }
+
+func (a *Analysis) couldUseASetting() bool {
+	caught := a.Evidence.Caught
+	strained := a.retried() || caught != nil && caught.Cause(a.Evidence.Card) == diagnose.Fragmentation
+	return a.Report.Verdict == diagnose.Fragmentation || a.Report.Verdict == diagnose.Healthy && strained
+}
+
+// replay builds the workload only if the verdict could use a setting, or the whole table was asked for.
+func (a *Analysis) replay(wholeTable bool) {
+	if !wholeTable && !a.couldUseASetting() {
+		return
+	}
+	model, shared := whatif.NewModel(a.Timeline, workload.Build(a.Timeline)), a.Report.replays
+	if wholeTable {
+		// The recorded settings and the usual candidates need no capacity, so this cannot fail.
+		shared.table, _ = model.Ask(whatif.Question{Card: a.given, SkipMinRoom: true})
+	}
+	if a.couldUseASetting() {
+		shared.trial = model.Trial(a.retried())
+	}
+}
+
+// advise comes last, once every replay is done and every report has its label.
+func (r *Report) advise() {
+	if shared := r.replays; shared != nil {
+		r.advice.Trial, r.WhatIf = shared.trial, shared.table
+		if shared.on != r {
+			r.advice.TrialOn = shared.on.Label()
+		}
+		if shared.on != r && shared.table != nil {
+			r.WhatIf = new(*shared.table)
+			borrowed := fmt.Sprintf("Replayed on %s, which agrees.", shared.on.Label())
+			r.WhatIf.Caveats = append([]string{borrowed}, r.WhatIf.Caveats...)
+		}
+	}
+	r.Fixes = advice.Fixes(&r.advice)
+}

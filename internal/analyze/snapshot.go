@@ -1,0 +1,148 @@
+package analyze
+
+import (
+	"cmp"
+	"slices"
+
+	"gpumem/internal/advice"
+	"gpumem/internal/cache"
+	"gpumem/internal/diagnose"
+	"gpumem/internal/leak"
+	"gpumem/internal/timeline"
+	"gpumem/internal/units"
+	"gpumem/internal/workload"
+)
+
+// Analysis is one device's report, with the history behind it. It lives only until the report is made and drawn.
+type Analysis struct {
+	Timeline *timeline.Timeline
+	Report   *Report
+	// Layout is the moment that is judged: the fatal request, or else the fullest, or else the end.
+	Layout   timeline.Layout
+	Leaks    leak.Search
+	Evidence diagnose.Evidence
+
+	moment int
+	// given is the card as the user described it. The evidence's may be the recording's own.
+	given units.Card
+}
+
+// analyzeDevice is the whole path from a history to a report, but for replays and fixes, which ranks share.
+func analyzeDevice(source string, t *timeline.Timeline, card units.Card) *Analysis {
+	a := &Analysis{Timeline: t, Report: newReport(source), given: card}
+	a.gatherEvidence()
+	a.Report.Diagnosis = diagnose.Judge(a.Evidence)
+	a.describe()
+	a.Report.Findings = a.findings()
+	a.Report.Warnings = a.warnings()
+	a.Report.advice = a.adviceCase()
+	return a
+}
+
+func (a *Analysis) gatherEvidence() {
+	t, e := a.Timeline, &a.Evidence
+	e.Card = a.given
+	e.Card.Capacity = cmp.Or(e.Card.Capacity, t.Device.Capacity)
+	var failed bool
+	if a.moment, a.Layout, failed = t.Judged(); failed {
+		e.Failure = t.FailureAt(a.moment, a.Layout, e.Card.Capacity)
+	}
+	e.Flaws = t.Flaws()
+	if !t.Usable {
+		return
+	}
+	fullest := a.Layout
+	if a.moment != t.Fullest {
+		fullest = t.At(t.Fullest)
+	}
+	apart := cache.ApartFrom(t.PlaceOf(t.Fullest), fullest)
+	e.History = t.History()
+	e.History.HeldApart = apart.Private + apart.OtherStreams
+	e.Caught = t.CaughtErrors(e.Card.Capacity)
+	a.Leaks = leak.Find(t, e.History)
+}
+
+// describe fills in the figures.
+func (a *Analysis) describe() {
+	t, r := a.Timeline, a.Report
+	r.Device = new(t.Device.Index)
+	r.Rank = rankIn(r.Source)
+	if job := t.Recording.Job; job != nil && job.Rank >= 0 {
+		r.Rank, r.worldSize = new(job.Rank), job.WorldSize
+	}
+	if t.Recording.Settings != nil {
+		r.Conf = new(t.Settings.Conf())
+	}
+	r.End = new(t.End().Usage())
+	r.Places = cache.Places(a.Layout)
+	r.CachedSizes = cache.Sizes(a.Layout)
+	if t.Usable {
+		peak := t.At(t.Peak)
+		r.Steps = new(t.Steps.Count())
+		r.Peak = &Peak{t.PeakAllocated, t.PeakReserved, t.Peak, peak.Usage(), t.LiveSites(peak), workload.KindsIn(t, peak)}
+	} else {
+		r.EndSites = t.LiveSites(a.Layout)
+	}
+	if f := a.Evidence.Failure; f != nil {
+		r.OOM = &OOM{
+			Requested: &f.Requested, Allocated: &f.Allocated, Reserved: &f.Reserved, DeviceFree: &f.DeviceFree,
+			LargestFreeBlock: &f.LargestFree, Site: t.SiteOf(a.moment).OrNil(),
+			Event: new(a.moment), Usage: new(a.Layout.Usage()),
+		}
+		if time := t.Event(a.moment).Time; time != 0 {
+			r.OOM.TimeUS = &time
+		}
+		r.OOM.placeOnCard(f, a.Evidence.Card, -1)
+	}
+}
+
+// findings go from what most often explains a verdict to what is only worth knowing.
+func (a *Analysis) findings() diagnose.Findings {
+	t, e, verdict := a.Timeline, a.Evidence, a.Report.Verdict
+	found := diagnose.Findings{}
+	if verdict == diagnose.Leak {
+		found = append(found, e.LeakFindings()...)
+	}
+	if e.Failure != nil {
+		found = append(found, e.Failure.LargeRequest(t.SiteOf(a.moment), verdict)...)
+	}
+	found = append(found, cache.OutOfReach(t, a.moment, a.Layout)...)
+	if !t.Usable || verdict == diagnose.Inconclusive {
+		return found
+	}
+	if verdict == diagnose.Fragmentation || verdict == diagnose.Shortfall {
+		found = append(found, cache.VaryingSizes(t)...)
+	}
+	if verdict == diagnose.Fragmentation {
+		found = append(found, cache.Pinned(t, a.Layout)...)
+	}
+	if verdict != diagnose.Leak {
+		found = append(found, e.LeakFindings()...)
+	}
+	found = append(found, cache.Pending(t)...)
+	if e.Recurring() {
+		found = slices.Insert(found, 0, e.Caught.Finding(e.Card))
+	} else if e.Caught != nil {
+		found = append(found, e.Caught.Finding(e.Card))
+	}
+	return append(found, cache.Releases(t)...)
+}
+
+func (a *Analysis) adviceCase() advice.Case {
+	t, failure := a.Timeline, a.Evidence.Failure
+	c := advice.Case{
+		Verdict:        a.Report.Verdict,
+		Findings:       a.Report.Findings,
+		Failed:         failure != nil,
+		Frameworks:     t.Recording.Stacks.Frameworks().Names(),
+		Traits:         t.Recording.Stacks.Traits(),
+		KeepsGraph:     a.Leaks.KeepsGraph(),
+		Crowded:        failure != nil && failure.Crowded(a.Evidence.Card),
+		NeedsRecording: !t.Usable || t.Contradicted(),
+		Variable:       t.Variable(),
+	}
+	if t.Usable {
+		c.Kinds = workload.KindsIn(t, a.Layout)
+	}
+	return c
+}

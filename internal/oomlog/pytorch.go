@@ -1,0 +1,202 @@
+package oomlog
+
+import (
+	"bytes"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"gpumem/internal/units"
+)
+
+// pytorch also reads the CUDA errors that PyTorch passes on.
+var pytorch = Dialect{
+	Program: "pytorch",
+	triggers: []trigger{
+		{text: "OutOfMemory"},
+		{text: "Allocation on device"},
+		{text: "out of memory", lookBack: 60},
+		{text: "Tried to allocate"},
+		{text: "total capac", lookBack: 80},
+		{text: "by PyTorch", lookBack: 600, closes: true},
+		{text: "Out of memory", alone: true},
+		{text: "Preemptively rejecting", alone: true},
+		{text: "OUT_OF_MEMORY", alone: true},
+		{text: "ALLOC_FAILED", alone: true},
+		{text: "NVML_SUCCESS", alone: true},
+		{text: "MemoryAllocation", alone: true},
+	},
+	read: readPyTorch,
+}
+
+// readPyTorch takes a glance first, since most hits need no more and a log can have millions.
+func readPyTorch(h hit, wordings wordingCache) (Figures, process, bool) {
+	const glanceBytes, glanceLength = 2 << 10, 2 * reach
+	const usualLead, bytesPerCharacter = 1024, 4
+	lookBack := h.trigger().lookBack
+	before, from := h.before(usualLead+bytesPerCharacter*lookBack), h.from(lookAhead)
+	var p passage
+	whole := bytes.Contains(h.from(reach), []byte("Tried to"))
+	if !whole {
+		p = newPassage(before, h.from(glanceBytes), lookBack+reach, glanceLength)
+	}
+	if whole || p.mayHaveFigures(lookBack) {
+		p = newPassage(before, from, lookBack+reach, messageLength)
+	}
+	figures, ok := p.figures(lookBack, wordings)
+	return figures, p.who, ok
+}
+
+// mayHaveFigures also holds for a passage too short to tell, as when long prefixes or padding filled what was read.
+func (p passage) mayHaveFigures(lookBack int) bool {
+	_, near := p.near(lookBack)
+	return len(p.text)-p.hit < reach || strings.Contains(near, requestPhrase) || strings.Contains(near, "Allocationondevice")
+}
+
+// figures reads the message that the trigger belongs to. lookBack is how far before the trigger it may have begun.
+func (p passage) figures(lookBack int, wordings wordingCache) (Figures, bool) {
+	from, near := p.near(lookBack)
+	at := strings.Index(near, requestPhrase)
+	if behind := strings.LastIndex(near[:min(p.hit-from+len(requestPhrase), len(near))], requestPhrase); behind >= 0 {
+		at = behind
+	}
+	async := strings.Index(near, "Allocationondevice")
+	switch {
+	case async >= 0 && (at < 0 || async < at):
+		return parseAsync(p.bounded(from+async, "Allocationondevice")), true
+	case at >= 0:
+		f := parseRequest(p.text[:from+at], p.bounded(from+at, requestPhrase))
+		return f, f.Requested != Unknown || f.Form != Caching || f.Backend != ""
+	case strings.Contains(near, "preemptivelyrejected"), strings.Contains(near, "Preemptivelyrejecting"):
+		return parseRejection(p.text[from:]), true
+	}
+	after := p.text[p.hit:min(p.hit+context, len(p.text))]
+	if strings.HasPrefix(after, "NVML_SUCCESS") {
+		after = p.text[p.hit:min(p.hit+2*reach, len(p.text))]
+	}
+	if strings.Contains(p.lead, "excepttorch.") {
+		return Figures{}, false // source code
+	}
+	form, found := wordings.read(p.text[max(p.hit-context, 0):p.hit]+after, p.lead+after)
+	return unknownFigures(form), found
+}
+
+// The parsers below read text with all white space removed, so that it does not matter where lines were broken.
+
+const requestPhrase = "Triedtoallocate"
+
+var (
+	// PyTorch 2.3 prints the device's number as a raw byte.
+	devicePattern  = regexp.MustCompile(`^.{0,40}?(?:[GN]PU|device)(?:(\d{1,4})|([\x00-\x08\x0e-\x1a]))`)
+	backendPattern = regexp.MustCompile(`(CUDA|HIP|XPU|NPU)outofmemory\.?$`)
+)
+
+func deviceIn(text string) int {
+	match := devicePattern.FindStringSubmatch(text)
+	if match == nil {
+		return Unknown
+	}
+	if match[2] != "" {
+		return int(match[2][0])
+	}
+	device, _ := strconv.Atoi(match[1])
+	return device
+}
+
+// parseRequest reads a message that has "Tried to allocate": text starts with that phrase, and lead is what came before.
+func parseRequest(lead, text string) Figures {
+	f := unknownFigures(Caching)
+	if strings.HasPrefix(text, requestPhrase+"morethan1EB") {
+		return unknownFigures(SizeBug)
+	}
+	f.Requested = sizeAfter(text, requestPhrase)
+	if at := strings.LastIndex(lead, "MPSbackend"); at >= 0 && !strings.Contains(lead[at:], requestPhrase) {
+		f.Form, f.Backend = MPS, "MPS"
+		f.Allocated, f.Others, f.Cap = sizeAfter(lead[at:], "MPSallocated:"), sizeAfter(lead[at:], "otherallocations:"), sizeAfter(lead[at:], "maxallowed:")
+		return f
+	}
+	if match := backendPattern.FindStringSubmatch(lead[max(len(lead)-20, 0):]); match != nil {
+		f.Backend = match[1]
+	}
+	if strings.Contains(text, "PYTORCH_HIP_ALLOC_CONF") {
+		f.Backend = "HIP"
+	}
+	f.Device, f.Cap = deviceIn(text), sizeBefore(text, "allowed")
+	if f.Total = sizeAfter(text, "totalcapacityof", "totalcapactyof"); f.Total == Unknown {
+		f.Total = sizeBefore(text, "totalcapacity", "capacity")
+	}
+	f.Free = sizeBefore(text, "isfree", "free")
+
+	if f.Allocated = sizeBefore(text, "alreadyallocated"); f.Allocated != Unknown {
+		f.Reserved = sizeBefore(text, "reservedintotal")
+		if cached := sizeBefore(text, "cached"); f.Reserved == Unknown && cached != Unknown {
+			f.Reserved = f.Allocated + cached
+		}
+		if strings.Contains(text, "totalcapacity;") {
+			f.Hint = Predates
+		}
+		return f
+	}
+	f.Allocated, f.PrivatePools = sizeBefore(text, "isallocatedbyPyTorch"), sizeBefore(text, "allocatedinprivatepools")
+	if unused := sizeBefore(text, "isreservedbyPyTorch"); f.Allocated != Unknown && unused != Unknown {
+		f.Reserved = f.Allocated + unused
+		f.Allocated = max(f.Allocated-max(f.PrivatePools, 0), 0)
+	}
+	for _, ending := range endings {
+		if f.Hint == NoHint && strings.Contains(text, ending.text) {
+			f.Hint = ending.hint
+		}
+	}
+	f.readProcesses(text)
+	return f
+}
+
+// readProcesses adds up the process clauses. In a container a process does not recognise itself, so one whose size
+// is this allocator's reserved memory plus a context is taken to be the job.
+func (f *Figures) readProcesses(text string) {
+	const largestContext, rounding = 3 * units.GiB, 16 * units.MiB
+	clauses := strings.Split(text, "memoryinuse")
+	var sizes []int64
+	for _, clause := range clauses[:len(clauses)-1] {
+		size := sizeAtEnd(clause)
+		if strings.Contains(clause, "thisprocesshas") {
+			f.Own = size
+		} else if size != Unknown {
+			sizes = append(sizes, size)
+		}
+	}
+	if len(clauses) > 1 {
+		f.Others = 0
+	}
+	named := strings.Contains(text, "thisprocesshas")
+	for _, size := range sizes {
+		f.Others += size
+		if extra := size - f.Reserved; !named && extra > -rounding && extra < largestContext && (f.Own == Unknown || size < f.Own) {
+			f.Own = size
+		}
+	}
+	if !named && f.Own != Unknown {
+		f.Others -= f.Own
+	}
+}
+
+func parseAsync(text string) Figures {
+	f := unknownFigures(Async)
+	f.Backend, f.Device = "CUDA", deviceIn(text)
+	f.Allocated, f.Requested = sizeAfter(text, "Currentlyallocated:"), sizeAfter(text, "Requested:")
+	f.Total, f.Free, f.Cap = sizeAfter(text, "Devicelimit:"), sizeAfter(text, "toCUDA):"), sizeAfter(text, "memoryfraction):")
+	return f
+}
+
+// parseRejection reads throw_on_cudamalloc_oom's error, or the warning before it, which alone has the figures.
+func parseRejection(text string) Figures {
+	f := unknownFigures(Rejected)
+	text = text[:min(len(text), 2*reach)]
+	if _, warning, found := strings.Cut(text, "Preemptivelyrejecting"); found {
+		f.Requested, f.Reserved = sizeAfter(warning, "requested"), sizeAfter(warning, "total_allocated_memory(")
+		f.Cap, f.Total = sizeAfter(warning, "memorylimit("), sizeAfter(warning, "%of")
+		return f
+	}
+	f.Requested = sizeAfter(text, "Requestedsize:")
+	return f
+}

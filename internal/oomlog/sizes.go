@@ -1,0 +1,72 @@
+package oomlog
+
+import (
+	"strconv"
+	"strings"
+
+	"gpumem/internal/units"
+)
+
+var sizeUnits = []struct {
+	name string
+	size float64
+}{{"GiB", units.GiB}, {"MiB", units.MiB}, {"KiB", units.KiB}, {"TiB", units.TiB}, {"GB", units.GiB}, {"MB", units.MiB}, {"KB", units.KiB}, {"bytes", 1}}
+
+func toBytes(number string, unit float64) int64 {
+	value, err := strconv.ParseFloat(number, 64)
+	// PyTorch prints "no limit" and "not available" as 2^64 bytes.
+	if err != nil || value*unit >= 1<<60 {
+		return Unknown
+	}
+	return int64(value*unit + 0.5)
+}
+
+func isDigit(b byte) bool { return b >= '0' && b <= '9' }
+
+// sizeAfter reads the size that directly follows the first of phrases to occur.
+func sizeAfter(text string, phrases ...string) int64 {
+	for _, phrase := range phrases {
+		if _, rest, found := strings.Cut(text, phrase); found {
+			end := 0
+			for end < len(rest) && (isDigit(rest[end]) || rest[end] == '.') {
+				end++
+			}
+			for _, unit := range sizeUnits {
+				if strings.HasPrefix(rest[end:], unit.name) {
+					return toBytes(rest[:end], unit.size)
+				}
+			}
+		}
+	}
+	return Unknown
+}
+
+// sizeBefore reads the size that directly precedes any of phrases.
+func sizeBefore(text string, phrases ...string) int64 {
+	for _, phrase := range phrases {
+		for rest := text; ; {
+			before, after, found := strings.Cut(rest, phrase)
+			if !found {
+				break
+			}
+			if size := sizeAtEnd(before); size != Unknown {
+				return size
+			}
+			rest = after
+		}
+	}
+	return Unknown
+}
+
+func sizeAtEnd(text string) int64 {
+	for _, unit := range sizeUnits {
+		if number, found := strings.CutSuffix(text, unit.name); found {
+			whole := strings.TrimRight(number, "0123456789")
+			if n := len(whole); n >= 2 && whole[n-1] == '.' && isDigit(whole[n-2]) {
+				whole = strings.TrimRight(whole[:n-1], "0123456789")
+			}
+			return toBytes(number[len(whole):], unit.size)
+		}
+	}
+	return Unknown
+}

@@ -1,0 +1,58 @@
+package view
+
+import (
+	"fmt"
+
+	"gpumem/internal/analyze"
+)
+
+// Drawing is what can be shown of a report only with its trace at hand.
+type Drawing struct {
+	Series  *Series
+	Maps    []Map
+	Profile []StackBytes
+}
+
+// Wanted says what to draw.
+type Wanted struct {
+	// Points is how many points the Series has; 0 leaves it out.
+	Points int
+	// At is a moment to map: "peak", "oom", "end" or an event's number. It is an error if the recording lacks it.
+	At string
+	// UsualMaps also maps the failure, the peak and the end, where there are such.
+	UsualMaps bool
+	Profile   bool
+}
+
+// Draw is for analyze.Options. Among several devices of a file, one need not have every moment.
+func (w Wanted) Draw(a *analyze.Analysis, alone bool) (any, error) {
+	var drawing Drawing
+	if w.Points > 0 && a.Timeline.Usable {
+		drawing.Series = seriesOf(a, w.Points)
+	}
+	if w.Profile {
+		drawing.Profile = profileOf(a)
+	}
+	if w.At != "" {
+		if drawn, err := mapAt(a, w.At); err == nil {
+			drawing.Maps = append(drawing.Maps, drawn)
+		} else if alone {
+			return nil, fmt.Errorf("--at %s: %w", w.At, err)
+		}
+	}
+	for _, name := range []string{"oom", "peak", "end"} {
+		if !w.UsualMaps || name == w.At {
+			continue
+		}
+		if drawn, err := mapAt(a, name); err == nil {
+			drawing.Maps = append(drawing.Maps, drawn)
+		}
+	}
+	return drawing, nil
+}
+
+// DrawingOf is empty for a report that has none.
+func DrawingOf(r *analyze.Report) Drawing {
+	drawing, _ := r.Drawing.(Drawing)
+	return drawing
+}

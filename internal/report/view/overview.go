@@ -1,0 +1,116 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gpumem/internal/analyze"
+	"gpumem/internal/units"
+)
+
+// Overview compares several reports.
+type Overview struct {
+	// Groups has a row for each group of reports that agree, less Hidden of them.
+	Groups Table `json:"-"`
+	Hidden int   `json:"-"`
+	// Missing names the ranks that left no snapshot, and Focus says which report to read first.
+	Missing string `json:"missing"`
+	Focus   string `json:"focus"`
+}
+
+const mostGroups = 12
+
+// OverviewOf returns nil for a result with one report.
+func OverviewOf(result *analyze.Result, depth Depth) *Overview {
+	o := result.Overview
+	if o == nil {
+		return nil
+	}
+	v := &Overview{Focus: names(result.Reports[o.Focus]) + " " + o.Reason}
+	v.Groups = Table{Align: "lllrl", Header: []string{units.Count(len(result.Reports), "report"), "verdict", "failed", "peak", "line"}}
+	for i, group := range o.Groups {
+		if i >= mostGroups && !depth.Verbose && !slices.Contains(group, o.Focus) {
+			v.Hidden++
+			continue
+		}
+		var members []*analyze.Report
+		for _, index := range group {
+			members = append(members, result.Reports[index])
+		}
+		v.Groups.add(groupRow(members)...)
+	}
+	if len(o.MissingRanks) > 0 {
+		v.Missing = fmt.Sprintf("No snapshot from %s. A rank that was killed writes none, and may be the one at fault.", ranks(o.MissingRanks))
+	}
+	return v
+}
+
+func groupRow(members []*analyze.Report) []string {
+	var most *int64
+	for _, member := range members {
+		if allocated := member.Needed(); allocated != nil && (most == nil || *allocated > *most) {
+			most = allocated
+		}
+	}
+	first, failed, line := members[0], "no", ""
+	if first.Fatal() {
+		failed = "yes"
+	} else if first.OOM != nil {
+		failed = "earlier"
+	}
+	if site := first.Site(); site != nil {
+		line = site.Frame.String()
+	}
+	return []string{names(members...), string(first.Verdict), failed, Size(most), line}
+}
+
+// names calls reports by their ranks if they all have one, and else by the first one's file.
+func names(reports ...*analyze.Report) string {
+	var numbers []int
+	var ranked, processes int
+	for _, r := range reports {
+		if r.Rank != nil {
+			numbers = append(numbers, *r.Rank)
+			ranked++
+		}
+		if r.Message != nil {
+			numbers = append(numbers, r.Message.Ranks...)
+			processes += r.Message.Processes
+		}
+	}
+	first := reports[0]
+	switch {
+	case ranked == len(reports):
+		slices.Sort(numbers)
+		return ranks(slices.Compact(numbers))
+	case processes > len(reports):
+		return units.Count(processes, "process")
+	case len(reports) > 1:
+		return fmt.Sprintf("%s, %d more", first.Label(), len(reports)-1)
+	case first.Device != nil && *first.Device > 0:
+		return fmt.Sprintf("GPU %d, %s", *first.Device, first.Label())
+	}
+	return first.Label()
+}
+
+// ranks prints sorted numbers as "ranks 0-3, 7".
+func ranks(numbers []int) string {
+	var runs []string
+	for start := 0; start < len(numbers); {
+		end := start
+		for end+1 < len(numbers) && numbers[end+1] == numbers[end]+1 {
+			end++
+		}
+		run := strconv.Itoa(numbers[start])
+		if end > start {
+			run += "-" + strconv.Itoa(numbers[end])
+		}
+		runs, start = append(runs, run), end+1
+	}
+	if len(numbers) == 1 {
+		return "rank " + runs[0]
+	}
+	return "ranks " + strings.Join(runs, ", ")
+}

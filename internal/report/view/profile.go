@@ -1,0 +1,57 @@
+package view
+
+import (
+	"unique"
+
+	"gpumem/internal/analyze"
+	"gpumem/internal/cache"
+	"gpumem/internal/stack"
+	"gpumem/internal/timeline"
+)
+
+// StackBytes is the memory of one call stack, by several measures.
+type StackBytes struct {
+	// Calls are innermost first, and empty when no stack was recorded. Ranks share their frames.
+	Calls                                []unique.Handle[stack.Frame]
+	Failure, Peak, End, Leaked, Stranded int64
+}
+
+func profileOf(a *analyze.Analysis) []StackBytes {
+	t := a.Timeline
+	var rows []StackBytes
+	index := map[origin]int{}
+	row := func(piece timeline.Piece) *StackBytes {
+		from := origin{piece.Stack, piece.Site}
+		i, seen := index[from]
+		if !seen {
+			i, index[from] = len(rows), len(rows)
+			rows = append(rows, StackBytes{})
+			for _, call := range callsOf(t, from) {
+				rows[i].Calls = append(rows[i].Calls, unique.Make(call))
+			}
+		}
+		return &rows[i]
+	}
+	for p := range t.End().Live() {
+		row(p).End += p.Size
+	}
+	if a.Report.OOM != nil {
+		for p := range a.Layout.Live() {
+			row(p).Failure += p.Size
+		}
+	}
+	if t.Usable {
+		for p := range t.At(t.Peak).Live() {
+			row(p).Peak += p.Size
+		}
+	}
+	if len(a.Leaks.Lines) > 0 {
+		for p := range t.At(t.LastRequest()).Live() {
+			if a.Leaks.Leaked(p) {
+				row(p).Leaked += p.Size
+			}
+		}
+	}
+	cache.EachPin(a.Layout, func(p timeline.Piece, stranded int64) { row(p).Stranded += stranded })
+	return rows
+}

@@ -1,0 +1,208 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gpumem/internal/analyze"
+	"gpumem/internal/cache"
+	"gpumem/internal/diagnose"
+	"gpumem/internal/timeline"
+	"gpumem/internal/units"
+	"gpumem/internal/whatif"
+	"gpumem/internal/workload"
+)
+
+// Table is rows of text, ready to lay out.
+type Table struct {
+	// Title is for a page. Lead goes before the rows, and Notes after them.
+	Title string   `json:"title"`
+	Lead  string   `json:"lead"`
+	Notes []string `json:"notes"`
+	// Align has a letter for each column, l or r.
+	Align  string     `json:"align"`
+	Header []string   `json:"header"`
+	Rows   [][]string `json:"rows"`
+	// Shares, if there are any, give each row a bar from 0 to 1.
+	Shares []float64 `json:"shares"`
+}
+
+func (t *Table) add(cells ...string) { t.Rows = append(t.Rows, cells) }
+
+func (t *Table) addWithBar(part, whole int64, cells ...string) {
+	t.add(cells...)
+	t.Shares = append(t.Shares, min(units.Share(part, whole), 1))
+}
+
+var usageRows = []struct {
+	name string
+	// always shows the row even when it is all zeros.
+	always bool
+	pick   func(timeline.Usage) int64
+}{
+	{"allocated (live tensors)", true, func(u timeline.Usage) int64 { return u.Allocated }},
+	{"cached, unused", true, func(u timeline.Usage) int64 { return u.CachedUnused }},
+	{"  stranded between tensors", false, func(u timeline.Usage) int64 { return u.Stranded }},
+	{"  releasable", false, func(u timeline.Usage) int64 { return u.Releasable }},
+	{"  in private pools", false, func(u timeline.Usage) int64 { return u.PrivatePools }},
+	{"  waiting for a stream", false, func(u timeline.Usage) int64 { return u.PendingFree }},
+	{"reserved (taken from the card)", true, func(u timeline.Usage) int64 { return u.Reserved }},
+}
+
+func usageTable(r *analyze.Report, depth Depth) *Table {
+	if r.End == nil {
+		return nil
+	}
+	t := &Table{Title: "Where the bytes are", Align: "lrrr", Header: []string{""}}
+	var moments []timeline.Usage
+	column := func(name string, usage timeline.Usage) {
+		t.Header = append(t.Header, name)
+		moments = append(moments, usage)
+	}
+	t.Notes = []string{"Between steps a large unused share is normal. Only the peak's says anything."}
+	if r.OOM != nil {
+		column("at the failure", *r.OOM.Usage)
+	}
+	if r.Peak != nil {
+		column("at the peak", r.Peak.Usage)
+		t.Notes = []string{fmt.Sprintf("At the peak, under %.0f%% unused is normal and over %.0f%% is wasteful.", 100*diagnose.NormalShare, 100*diagnose.PatternShare)}
+	}
+	column("at the end", *r.End)
+
+	for _, row := range usageRows {
+		cells := []string{row.name}
+		for _, usage := range moments {
+			cells = append(cells, units.Bytes(row.pick(usage)))
+		}
+		if row.always || depth.Verbose || slices.ContainsFunc(moments, func(u timeline.Usage) bool { return row.pick(u) != 0 }) {
+			t.add(cells...)
+		}
+	}
+	shares := []string{"unused share"}
+	for _, usage := range moments {
+		shares = append(shares, units.Percent(usage.CachedUnused, usage.Reserved))
+	}
+	t.add(shares...)
+	return t
+}
+
+func cardTable(oom *analyze.OOM) *Table {
+	if oom == nil || len(oom.Card) == 0 {
+		return nil
+	}
+	t := &Table{Align: "lrr", Header: []string{"the card, at the failure", Size(oom.Capacity), ""}}
+	for _, part := range oom.Card {
+		t.addWithBar(part.Bytes, *oom.Capacity, part.Holder, units.Bytes(part.Bytes), units.Percent(part.Bytes, *oom.Capacity))
+	}
+	return t
+}
+
+// sitesTable is of the peak or, without one, of the end.
+func sitesTable(r *analyze.Report, depth Depth) *Table {
+	t := &Table{Align: "rrl", Header: []string{"size", "share", "line"}}
+	var sites []timeline.SiteBytes
+	var total int64
+	switch {
+	case r.Peak != nil:
+		sites, total = r.Peak.Sites, r.Peak.Allocated
+		t.Title, t.Lead = "What fills the peak of "+units.Bytes(total), kindShares(r.Peak)
+	case slices.ContainsFunc(r.EndSites, func(s timeline.SiteBytes) bool { return s.Site != nil }):
+		sites, total = r.EndSites, r.End.Allocated
+		t.Title, t.Lead = "What is live", "by line, when the snapshot was taken"
+	default:
+		return nil
+	}
+	rest, shown := total, depth.Shown(len(sites))
+	for _, site := range sites[:shown] {
+		t.addWithBar(site.Bytes, total, units.Bytes(site.Bytes), units.Percent(site.Bytes, total), SiteName(site.Site))
+		rest -= site.Bytes
+	}
+	if shown < len(sites) {
+		t.addWithBar(rest, total, units.Bytes(rest), units.Percent(rest, total), units.Count(len(sites)-shown, "more line"))
+	}
+	return t
+}
+
+func kindShares(peak *analyze.Peak) string {
+	const leastShare = 0.02
+	var kinds []string
+	for _, kind := range peak.Kinds {
+		if units.Share(kind.Bytes, peak.Allocated) >= leastShare && kind.Kind != workload.Unknown {
+			kinds = append(kinds, fmt.Sprintf("%s %s", kind.Kind, units.Percent(kind.Bytes, peak.Allocated)))
+		}
+	}
+	if len(kinds) == 0 {
+		return ""
+	}
+	return strings.Join(kinds, ", ") + " (inferred)"
+}
+
+func pieces(classes []cache.SizeClass, depth Depth) string {
+	var parts []string
+	var rest int64
+	for i, class := range classes {
+		switch {
+		case i >= depth.Shown(len(classes)):
+			rest += class.Bytes
+		case class.Blocks == 1:
+			parts = append(parts, units.Bytes(class.Bytes)+" in one piece")
+		default:
+			below := strings.Replace(units.Bytes(class.Below), ".00", "", 1)
+			parts = append(parts, fmt.Sprintf("%s in %d pieces under %s", units.Bytes(class.Bytes), class.Blocks, below))
+		}
+	}
+	if rest > 0 {
+		parts = append(parts, units.Bytes(rest)+" in smaller ones")
+	}
+	return strings.Join(parts, "; ")
+}
+
+func placesTable(places []cache.Place, depth Depth) *Table {
+	if len(places) < 2 {
+		return nil
+	}
+	t := &Table{Title: "Streams and pools", Align: "llrrr", Header: []string{"stream", "pool", "allocated", "cached", "reserved"}}
+	add := func(stream, pool string, allocated, reserved int64) {
+		t.add(stream, pool, units.Bytes(allocated), units.Bytes(reserved-allocated), units.Bytes(reserved))
+	}
+	shown := depth.Shown(len(places))
+	for _, place := range places[:shown] {
+		pool := "default"
+		if place.Pool.Private() {
+			pool = fmt.Sprintf("private (%d,%d)", place.Pool[0], place.Pool[1])
+		}
+		add(fmt.Sprintf("%#x", place.Stream), pool, place.Allocated, place.Reserved)
+	}
+	var allocated, reserved int64
+	for _, place := range places[shown:] {
+		allocated += place.Allocated
+		reserved += place.Reserved
+	}
+	if shown < len(places) {
+		add(fmt.Sprintf("%d more", len(places)-shown), "", allocated, reserved)
+	}
+	return t
+}
+
+func whatIfTable(result *whatif.Result) *Table {
+	if result == nil {
+		return nil
+	}
+	t := &Table{
+		Title: "What other allocator settings would do", Lead: "Replayed in unlimited room.", Notes: result.Caveats,
+		Align: "llrr", Header: []string{"settings (* recorded)", "outcome", "retries", "peak reserved"},
+	}
+	if result.Room != nil {
+		t.Lead = "Replayed in a room of " + units.Bytes(*result.Room) + "."
+	}
+	var most int64
+	for _, run := range result.Runs {
+		most = max(most, run.PeakReserved)
+	}
+	for _, run := range result.Runs {
+		t.addWithBar(run.PeakReserved, most, run.Name(), run.Outcome(result.EndsAtFailure), strconv.Itoa(run.Retries), units.Bytes(run.PeakReserved))
+	}
+	return t
+}

@@ -1,0 +1,116 @@
+package workload
+
+import (
+	"cmp"
+	"slices"
+
+	"gpumem/internal/stack"
+	"gpumem/internal/timeline"
+)
+
+// Kind is what a tensor is for. Snapshots do not record it: it is inferred from stacks and lifetimes.
+type Kind uint8
+
+// The kinds of tensor.
+const (
+	Unknown Kind = iota
+	Parameters
+	Gradients
+	OptimizerState
+	Activations
+	Temporaries
+	KVCache
+	// Kept is what the job's own code holds outside any model call, or for longer than a step.
+	Kept
+)
+
+var kindNames = [...]string{
+	"unknown", "parameters", "gradients", "optimizer state", "activations", "temporaries", "key-value cache",
+	"other tensors",
+}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// MarshalText gives JSON the kind's name.
+func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// KindBytes is the memory of one kind of tensor.
+type KindBytes struct {
+	Kind  Kind  `json:"kind"`
+	Bytes int64 `json:"bytes"`
+}
+
+// Ranked lists totals by kind, the largest first.
+func Ranked(totals map[Kind]int64) []KindBytes {
+	kinds := []KindBytes{}
+	for kind, bytes := range totals {
+		if bytes > 0 {
+			kinds = append(kinds, KindBytes{kind, bytes})
+		}
+	}
+	slices.SortFunc(kinds, func(a, b KindBytes) int {
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Kind.String(), b.Kind.String()))
+	})
+	return kinds
+}
+
+// KindsIn adds up the live blocks of one layout by kind. That takes no whole workload.
+func KindsIn(t *timeline.Timeline, layout timeline.Layout) []KindBytes {
+	totals, kinds := map[Kind]int64{}, newClassifier(t)
+	for piece := range layout.Live() {
+		if piece.Block >= 0 {
+			block := &t.Blocks[piece.Block]
+			totals[kinds.of(block)] += block.Size
+		}
+	}
+	return Ranked(totals)
+}
+
+// classifier tells the kind of a timeline's blocks.
+type classifier struct {
+	*timeline.Timeline
+	parameterSizes map[int64]bool
+	hasModel       bool
+}
+
+func newClassifier(t *timeline.Timeline) *classifier {
+	c := &classifier{Timeline: t, parameterSizes: map[int64]bool{}, hasModel: t.Shows(stack.ModuleCall)}
+	for i := range t.Blocks {
+		if block := &t.Blocks[i]; t.Recording.Stacks.Info(block.Stack).Has(stack.Setup) {
+			c.parameterSizes[block.Requested] = true
+		}
+	}
+	return c
+}
+
+func (c *classifier) of(block *timeline.Block) Kind {
+	info := c.Recording.Stacks.Info(block.Stack)
+	pass := c.BackwardFrom(block.Born)
+	inBackward := pass != nil && pass.First <= block.Born
+	weightSized := len(c.parameterSizes) == 0 || c.parameterSizes[block.Requested]
+	switch {
+	case info.Has(stack.Setup):
+		return Parameters
+	case info.Has(stack.KVCache):
+		return KVCache
+	case info.Has(stack.OptimizerInit), info.Has(stack.Optimizer) && c.outlastsAStep(block):
+		return OptimizerState
+	case info.Has(stack.Optimizer):
+		return Temporaries
+	case inBackward && block.Released > pass.Last && weightSized:
+		return Gradients
+	case inBackward:
+		return Temporaries
+	case !info.Python:
+		return Unknown
+	case !c.hasModel, !info.Has(stack.ModuleCall) && c.outlastsAStep(block):
+		return Kept
+	case pass == nil || block.Released > pass.First:
+		return Activations
+	}
+	return Temporaries
+}
+
+func (c *classifier) outlastsAStep(block *timeline.Block) bool {
+	return c.Steps.BoundsWithin(block.Born, block.Released) >= 2
+}

@@ -1,0 +1,219 @@
+// Package workload describes a job apart from its allocator: its tensors, and the order in which they come and go.
+package workload
+
+import (
+	"gpumem/internal/stack"
+	"gpumem/internal/timeline"
+	"gpumem/internal/trace"
+)
+
+// Never is the position of something that does not happen.
+const Never = timeline.Never
+
+// Tensor is one request for memory.
+type Tensor struct {
+	// Size is what was asked for, before any rounding.
+	Size int64
+	// Born and Released are positions in Workload.Ops.
+	Born, Released int32
+	// Event is where the recording asked for it, or timeline.Start.
+	Event int32
+	// Step is -1 before the first whole step.
+	Step int32
+	// Stream numbers the job's streams from 0.
+	Stream int32
+	Site   timeline.SiteID
+	Stack  stack.ID
+	Kind   Kind
+	Phase  stack.Phase
+	// Private marks a tensor in a private pool. Hold counts that pool's memory.
+	Private bool
+}
+
+// LiveAt reports whether the tensor is allocated just after the op at a position.
+func (t *Tensor) LiveAt(position int32) bool { return t.Born <= position && position < t.Released }
+
+// Action is what an op does.
+type Action uint8
+
+// The actions.
+const (
+	Alloc Action = iota
+	// Defer lets go of a tensor that another stream still uses. A Free follows.
+	Defer
+	Free
+	// Flush is the job emptying the cache.
+	Flush
+	// Hold is a private pool growing or shrinking.
+	Hold
+)
+
+// Op is one thing that the job did. What an allocator does in answer is no part of it.
+type Op struct {
+	// Subject indexes Workload.Tensors or, for Hold, Workload.Holds.
+	Subject int32
+	Action  Action
+}
+
+// PoolChange is memory that a private pool took or, when negative, gave back.
+type PoolChange struct {
+	Size  int64
+	Event int32
+}
+
+// Workload is a job's requests.
+type Workload struct {
+	// Tensors are the timeline's blocks, in their order, and then any that the recording lacks.
+	Tensors []Tensor
+	Ops     []Op
+	Holds   []PoolChange
+	// OlderOps counts the first ops, which ask for what predates the trace.
+	OlderOps int
+	// Failed says that the last op is a request that ended the job.
+	Failed bool
+	// Streams numbers the recording's streams.
+	Streams map[uint64]int32
+	Sites   []stack.Site
+	Stacks  *stack.Table
+}
+
+// Build describes the job of a usable timeline, up to its fatal request if it has one.
+func Build(t *timeline.Timeline) *Workload {
+	w := &Workload{
+		Tensors: make([]Tensor, len(t.Blocks), len(t.Blocks)+1),
+		Ops:     make([]Op, 0, 2*len(t.Blocks)+len(t.Releases)+1),
+		Streams: map[uint64]int32{},
+		Sites:   t.Sites,
+		Stacks:  t.Recording.Stacks,
+	}
+	kinds := newClassifier(t)
+	for i := range t.Blocks {
+		block := &t.Blocks[i]
+		w.Tensors[i] = Tensor{
+			Size: block.Requested, Born: Never, Released: Never,
+			Event: block.Born, Step: int32(t.Steps.StepOf(block.Born)),
+			Site: block.Site, Stack: block.Stack, Kind: kinds.of(block), Phase: t.PhaseOf(block.Born, block.Stack),
+			Private: block.Span >= 0 && t.Spans[block.Span].Pool.Private(),
+		}
+	}
+	w.addOlder(t)
+	w.addEvents(t)
+	return w
+}
+
+func (w *Workload) addOlder(t *timeline.Timeline) {
+	for _, segment := range t.At(timeline.Start) {
+		if segment.Pool.Private() {
+			w.hold(segment.Size, timeline.Start)
+		}
+		stream := w.stream(segment.Stream)
+		for _, piece := range segment.Pieces {
+			if piece.Size > 0 {
+				w.Tensors[piece.Block].Stream = stream
+				w.add(Alloc, piece.Block)
+			}
+		}
+	}
+	w.OlderOps = len(w.Ops)
+}
+
+func (w *Workload) addEvents(t *timeline.Timeline) {
+	flushes := t.Flushes()
+	for i := range t.Len() {
+		event, subject := t.Event(i), t.Subject(i)
+		if i == t.Fatal {
+			w.addFatal(t)
+			return
+		}
+		// All that a caught error leaves behind is an emptied cache.
+		if event.Action == trace.OOM || event.Action.Shrinks() && flushes[i] {
+			w.Ops = append(w.Ops, Op{Action: Flush})
+		}
+		switch {
+		case subject < 0:
+		case event.Action.Grows() && t.Spans[subject].Pool.Private():
+			w.hold(event.Size, i)
+		case event.Action.Shrinks() && t.Spans[subject].Pool.Private():
+			w.hold(-event.Size, i)
+		case event.Action.Grows() || event.Action.Shrinks():
+		case event.Action == trace.Alloc:
+			w.Tensors[subject].Stream = w.stream(t.PlaceOf(i).Stream)
+			w.add(Alloc, subject)
+		case w.Tensors[subject].Born == Never:
+		case int(t.Blocks[subject].Freed) == i:
+			w.add(Free, subject)
+		case int(t.Blocks[subject].Freed) != i+1:
+			w.add(Defer, subject)
+		}
+	}
+}
+
+func (w *Workload) addFatal(t *timeline.Timeline) {
+	event, moment := t.Event(t.Fatal), int32(t.Fatal)
+	block := timeline.Block{Requested: event.Size, Born: moment, Released: Never, Stack: event.Stack}
+	w.Tensors = append(w.Tensors, Tensor{
+		Size: event.Size, Released: Never, Event: moment, Step: int32(t.Steps.StepOf(moment)),
+		Stream: w.stream(t.PlaceOf(t.Fatal).Stream), Stack: event.Stack,
+		Kind: newClassifier(t).of(&block), Phase: t.PhaseOf(moment, event.Stack),
+	})
+	w.add(Alloc, len(w.Tensors)-1)
+	w.Failed = true
+}
+
+// add appends an op on a tensor, and keeps the tensor's lifetime in step with it.
+func (w *Workload) add(action Action, subject int) {
+	tensor, position := &w.Tensors[subject], int32(len(w.Ops))
+	if action == Alloc {
+		tensor.Born, tensor.Released = position, Never
+	} else {
+		tensor.Released = min(tensor.Released, position)
+	}
+	w.Ops = append(w.Ops, Op{int32(subject), action})
+}
+
+func (w *Workload) hold(size int64, event int) {
+	w.Ops = append(w.Ops, Op{int32(len(w.Holds)), Hold})
+	w.Holds = append(w.Holds, PoolChange{size, int32(event)})
+}
+
+func (w *Workload) stream(handle uint64) int32 {
+	number, ok := w.Streams[handle]
+	if !ok {
+		number = int32(len(w.Streams))
+		w.Streams[handle] = number
+	}
+	return number
+}
+
+// Walk calls visit with the bytes that are live after each op. A private pool counts whole.
+func (w *Workload) Walk(visit func(position int32, live int64)) {
+	const smallestBlock = 512
+	var live int64
+	for i, op := range w.Ops {
+		position := int32(i)
+		switch op.Action {
+		case Flush:
+		case Hold:
+			live += w.Holds[op.Subject].Size
+		default:
+			tensor := &w.Tensors[op.Subject]
+			size := (max(tensor.Size, 1) + smallestBlock - 1) &^ (smallestBlock - 1)
+			if !tensor.Private && position == tensor.Born {
+				live += size
+			} else if !tensor.Private && position == tensor.Released {
+				live -= size
+			}
+		}
+		visit(position, live)
+	}
+}
+
+// Peak returns the most that is live, and the first position at which it is. No allocator can do with less.
+func (w *Workload) Peak() (bytes int64, position int32) {
+	w.Walk(func(at int32, live int64) {
+		if live > bytes {
+			bytes, position = live, at
+		}
+	})
+	return bytes, position
+}
