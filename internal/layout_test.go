@@ -18,7 +18,9 @@ import (
 func rows(t *testing.T) map[string]int {
 	row := map[string]int{}
 	pattern := regexp.MustCompile("(?m)^\\| (\\d+) \\| `([a-z/]+)` ")
-	for _, match := range pattern.FindAllStringSubmatch(string(testkit.Read(t, testkit.Path("docs", "architecture.md"))), -1) {
+	for _, match := range pattern.FindAllStringSubmatch(
+		string(testkit.Read(t, testkit.Path("docs", "architecture.md"))), -1,
+	) {
 		row[match[2]], _ = strconv.Atoi(match[1])
 	}
 	return row
@@ -58,7 +60,7 @@ func TestOnlyDiagnoseWritesAVerdict(t *testing.T) {
 	writes := regexp.MustCompile(`diagnose\.Diagnosis\{[^}]|\.(Verdict|Confidence)(, [\w.]+)* = `)
 	testkit.Must(t, filepath.WalkDir(testkit.Path(), func(path string, _ fs.DirEntry, err error) error {
 		isSource := strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go")
-		if isSource && writes.Match(testkit.Read(t, path)) {
+		if isSource && filepath.Base(filepath.Dir(path)) != "diagnose" && writes.Match(testkit.Read(t, path)) {
 			t.Errorf("%s writes a verdict or a confidence", path)
 		}
 		return err

@@ -39,7 +39,8 @@ and may be compressed.`,
 	device, style := addDevice(cmd, "report on this device only"), addStyle(cmd, 3)
 	cmd.Flags().BoolVarP(&style.Verbose, "verbose", "v", false, "show every table, every row and every rank")
 	at := cmd.Flags().String("at", "", "draw the segments at this `moment`: peak, oom, end or an event's number")
-	failOn := cmd.Flags().StringSlice("fail-on", nil, "exit with status 3 on any of these verdicts or finding `codes`; verdict:leak and finding:leak mean only one")
+	failOn := cmd.Flags().StringSlice("fail-on", nil,
+		"exit with status 3 on any of these verdicts or finding `codes`; verdict:leak and finding:leak mean only one")
 	completeWith(cmd, "at", "peak", "oom", "end")
 	completeWith(cmd, "fail-on", failOnNames()...)
 
@@ -101,7 +102,8 @@ func bareFailOnNames() []string {
 func checkAnalyzeFlags(out *output, at string, failOn []string) error {
 	for _, name := range failOn {
 		if !slices.Contains(failOnNames(), name) {
-			return usagef("--fail-on %q is neither a verdict nor a finding; choose from %s", name, strings.Join(bareFailOnNames(), ", "))
+			return usagef("--fail-on %q is neither a verdict nor a finding; choose from %s", name,
+				strings.Join(bareFailOnNames(), ", "))
 		}
 	}
 	if _, err := strconv.ParseUint(at, 10, 31); err != nil && !slices.Contains([]string{"", "peak", "oom", "end"}, at) {
@@ -174,7 +176,8 @@ func (r analysisRequest) run(cmd *cobra.Command, paths []string) (*analyze.Resul
 		return nil, err
 	}
 	if n := len(result.Skipped); n > 0 {
-		say(cmd.ErrOrStderr(), "passed over %s with no snapshot or out-of-memory message, such as %s", units.Count(n, "file"), result.Skipped[0])
+		say(cmd.ErrOrStderr(), "passed over %s with no snapshot or out-of-memory message, such as %s",
+			units.Count(n, "file"), result.Skipped[0])
 	}
 	return result, write(result)
 }

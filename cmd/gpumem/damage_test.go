@@ -74,7 +74,8 @@ func TestDamageIsNeverPassedOver(t *testing.T) {
 
 func TestLinksInAFolderAreFollowedOrNamed(t *testing.T) {
 	root := filepath.Join(t.TempDir(), "a.pickles")
-	other := testkit.Write(t, t.TempDir(), "memory.pickle", testkit.Read(t, testkit.Recording("shortfall-one-tensor-oom")))
+	other := testkit.Write(t, t.TempDir(), "memory.pickle",
+		testkit.Read(t, testkit.Recording("shortfall-one-tensor-oom")))
 	testkit.Write(t, root, "alpha/memory.pickle", testkit.Read(t, testkit.Recording("thirty-holes-oom")))
 	testkit.Write(t, root, "train.py", "import torch")
 	for link, target := range map[string]string{"beta": filepath.Dir(other), "loop": ".", "latest": "purged"} {

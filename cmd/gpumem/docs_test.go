@@ -15,7 +15,8 @@ import (
 
 func TestTheCommandReferenceIsCurrent(t *testing.T) {
 	var page strings.Builder
-	page.WriteString("# Commands\n\nThis page is generated from the commands' help: `UPDATE_GOLDEN=1 go test ./cmd/gpumem`.\n")
+	page.WriteString(
+		"# Commands\n\nThis page is generated from the commands' help: `UPDATE_GOLDEN=1 go test ./cmd/gpumem`.\n")
 	var describe func(*cobra.Command)
 	describe = func(cmd *cobra.Command) {
 		help := gpumem("", append(strings.Fields(cmd.CommandPath())[1:], "--help")...).expect(t, 0).stdout
@@ -33,7 +34,8 @@ func TestTheManualShowsRealOutputAndItsLinksLead(t *testing.T) {
 	pages, err := filepath.Glob("docs/*.md")
 	testkit.Must(t, err)
 	// A block that starts with a command on the examples shows its output, or the start of that.
-	console, link := regexp.MustCompile("(?s)```console\n\\$ gpumem ([^\n]*examples[^\n]*)\n(.*?)```"), regexp.MustCompile(`\]\(([^):#]+)[#)]`)
+	console, link := regexp.MustCompile(
+		"(?s)```console\n\\$ gpumem ([^\n]*examples[^\n]*)\n(.*?)```"), regexp.MustCompile(`\]\(([^):#]+)[#)]`)
 	shown := 0
 	for _, path := range append(pages, "README.md") {
 		page := string(testkit.Read(t, path))

@@ -19,7 +19,8 @@ import (
 // standIn builds a driver's stand-in, and returns the setting that makes a process load it.
 func standIn(t *testing.T, source, library string, flags ...string) string {
 	folder := t.TempDir()
-	args := append(flags, "-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-o", filepath.Join(folder, library), testkit.Path("cmd/gpumem/testdata", source))
+	args := append(flags, "-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-o", filepath.Join(folder, library),
+		testkit.Path("cmd/gpumem/testdata", source))
 	if out, err := exec.Command(testkit.Program(t, "gcc", "cc"), args...).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
@@ -32,7 +33,8 @@ func standInNVML(t *testing.T, flags ...string) string {
 
 func lastSample(t *testing.T, env []string, args ...string) (sample watch.Sample) {
 	t.Helper()
-	out := newProcess(t, env, append([]string{"watch", "--format", "json", "--interval", "50ms"}, args...)...).finish(t).expect(t, 0).stdout
+	out := newProcess(t, env,
+		append([]string{"watch", "--format", "json", "--interval", "50ms"}, args...)...).finish(t).expect(t, 0).stdout
 	lines := strings.Split(strings.TrimSpace(out), "\n")
 	testkit.Must(t, json.Unmarshal([]byte(lines[len(lines)-1]), &sample))
 	return sample
@@ -52,7 +54,8 @@ func brief(sample watch.Sample) string {
 		for _, p := range gpu.Holders {
 			held = append(held, mib(p.Used))
 		}
-		gpus = append(gpus, fmt.Sprintf("%s: %s %s %s %s%s", gpu.ID(), mib(gpu.DriverReserved), mib(gpu.Used), mib(gpu.Unattributed), held, strings.Join(gpu.Problems, ",")))
+		gpus = append(gpus, fmt.Sprintf("%s: %s %s %s %s%s", gpu.ID(), mib(gpu.DriverReserved), mib(gpu.Used),
+			mib(gpu.Unattributed), held, strings.Join(gpu.Problems, ",")))
 	}
 	return strings.Join(gpus, "; ")
 }
@@ -68,11 +71,18 @@ func TestWatchGoesOnThroughFaults(t *testing.T) {
 		"unsupported": "0: ? ? ? [512 ?]memory: not supported; 1: ? ? ? [?]memory: not supported",
 		"garbled":     "0: 400 1578 ? []processes: drivers 535.43",
 	} {
-		if got := brief(lastSample(t, []string{library, "STANDIN_FAULT=" + fault}, "--count", "2")); !strings.HasPrefix(got, want) {
+		if got := brief(
+			lastSample(t, []string{library, "STANDIN_FAULT=" + fault}, "--count", "2"),
+		); !strings.HasPrefix(
+			got,
+			want,
+		) {
 			t.Errorf("with fault %q:\n got %s\nwant %s", fault, got, want)
 		}
 	}
-	if got, want := brief(lastSample(t, []string{standInNVML(t, "-DOLD_DRIVER")}, "--once", "--device", "1")), "1: ? 16106 406 [15700]"; got != want {
+	if got, want := brief(
+		lastSample(t, []string{standInNVML(t, "-DOLD_DRIVER")}, "--once", "--device", "1"),
+	), "1: ? 16106 406 [15700]"; got != want {
 		t.Errorf("with an old driver:\n got %s\nwant %s", got, want)
 	}
 }
@@ -80,7 +90,9 @@ func TestWatchGoesOnThroughFaults(t *testing.T) {
 func TestOnlyAGPUsOwnFaultIsAFault(t *testing.T) {
 	library := standInNVML(t)
 	for fault, want := range map[string]bool{"lost": true, "unsupported": false, "forbidden": false} {
-		if got := lastSample(t, []string{library, "STANDIN_FAULT=" + fault}, "--count", "2").GPUs[1].Faulty; got != want {
+		if got := lastSample(
+			t, []string{library, "STANDIN_FAULT=" + fault}, "--count", "2",
+		).GPUs[1].Faulty; got != want {
 			t.Errorf("with fault %q, faulty is %v", fault, got)
 		}
 	}
@@ -89,25 +101,35 @@ func TestOnlyAGPUsOwnFaultIsAFault(t *testing.T) {
 func TestADriverThatDoesNotStartCostsOneSentence(t *testing.T) {
 	libraries := map[string]string{"watch": standInNVML(t), "probe": standIn(t, "cuda.c", "libcuda.so.1")}
 	for _, c := range []struct{ command, fault, says string }{
-		{"watch", "mismatch", "different versions"}, {"watch", "unloaded", "not loaded"}, {"watch", "none", "sees no GPU"},
-		{"probe", "mismatch", "different versions"}, {"probe", "old", "only CUDA 10.2"}, {"probe", "none", "sees no GPU"}, {"probe", "", "lacks cuDeviceGetCount"},
+		{"watch", "mismatch", "different versions"}, {"watch", "unloaded", "not loaded"},
+		{"watch", "none", "sees no GPU"},
+		{"probe", "mismatch", "different versions"}, {"probe", "old", "only CUDA 10.2"},
+		{"probe", "none", "sees no GPU"}, {"probe", "", "lacks cuDeviceGetCount"},
 	} {
-		e := newProcess(t, []string{libraries[c.command], "STANDIN_FAULT=" + c.fault}, c.command).finish(t).expect(t, statusFailed, c.says)
+		e := newProcess(t, []string{libraries[c.command], "STANDIN_FAULT=" + c.fault}, c.command).finish(t).expect(t,
+			statusFailed, c.says)
 		if strings.Count(e.stderr, "\n") != 1 {
 			t.Errorf("%+v:\n%s", c, e.stderr)
 		}
 	}
 	for command, library := range map[string]string{"watch": "libnvidia-ml.so.1", "probe": "libcuda.so.1"} {
 		broken := filepath.Dir(testkit.Write(t, t.TempDir(), library, "no library"))
-		newProcess(t, []string{"LD_LIBRARY_PATH=" + broken}, command).finish(t).expect(t, statusFailed, "no NVIDIA driver")
+		newProcess(t, []string{"LD_LIBRARY_PATH=" + broken}, command).finish(t).expect(t, statusFailed,
+			"no NVIDIA driver")
 	}
 }
 
 func TestWatchAsText(t *testing.T) {
 	env := []string{standInNVML(t), "STANDIN_PID=4194998"}
 	testkit.Golden(t, "testdata/golden/watch.txt", newProcess(t, env, "watch", "--once").finish(t).expect(t, 0).stdout)
-	lines := newProcess(t, env, "watch", "--count", "6", "--interval", "50ms", "--pid", "4194998").finish(t).expect(t, 0).stdout
-	if testkit.Contains(t, lines, "GPU 0 PID 4194998 (unknown): 1.11 GiB; warming up"); strings.Count(lines, "\n") != 6*3 || strings.Contains(lines, "\x1b") {
+	lines := newProcess(t, env, "watch", "--count", "6", "--interval", "50ms", "--pid", "4194998").finish(t).expect(t,
+		0).stdout
+	if testkit.Contains(
+		t,
+		lines,
+		"GPU 0 PID 4194998 (unknown): 1.11 GiB; warming up",
+	); strings.Count(lines, "\n") != 6*3 ||
+		strings.Contains(lines, "\x1b") {
 		t.Errorf("want three plain lines a sample:\n%s", lines)
 	}
 }
@@ -116,7 +138,8 @@ func TestACommandIsNoFormulaInCSV(t *testing.T) {
 	p := newProcess(t, []string{standInNVML(t)}, "watch", "--once", "--format", "csv")
 	p.Args[0] = "=cmd,\"\n"
 	rows, err := csv.NewReader(strings.NewReader(p.finish(t).expect(t, 0).stdout)).ReadAll()
-	if testkit.Must(t, err); len(rows) != 6 || rows[0][11] != "command" || !strings.HasPrefix(rows[2][11], `'=cmd,"\x0a watch`) {
+	if testkit.Must(t, err); len(rows) != 6 || rows[0][11] != "command" ||
+		!strings.HasPrefix(rows[2][11], `'=cmd,"\x0a watch`) {
 		t.Errorf("got %q", rows)
 	}
 }

@@ -25,13 +25,15 @@ func TestGoldenOutput(t *testing.T) {
 		"log.txt":            "analyze examples/train.log",
 		"log.json":           "analyze examples/train.log --format json",
 		"whatif.txt":         "whatif examples/fragmentation.pickle.xz",
-		"whatif.json":        "whatif examples/fragmentation.pickle.xz --conf= --conf expandable_segments:True --format json",
-		"diff.txt":           "diff examples/before.pickle.xz examples/after.pickle.xz",
-		"diff.json":          "diff examples/before.pickle.xz examples/after.pickle.xz --format json",
-		"scenarios.txt":      "probe --list",
+		"whatif.json": "whatif examples/fragmentation.pickle.xz --conf= --conf expandable_segments:True " +
+			"--format json",
+		"diff.txt":      "diff examples/before.pickle.xz examples/after.pickle.xz",
+		"diff.json":     "diff examples/before.pickle.xz examples/after.pickle.xz --format json",
+		"scenarios.txt": "probe --list",
 	} {
 		t.Run(name, func(t *testing.T) {
-			testkit.Golden(t, filepath.Join("cmd/gpumem/testdata/golden", name), gpumem("", strings.Fields(line)...).expect(t, 0).stdout)
+			testkit.Golden(t, filepath.Join("cmd/gpumem/testdata/golden", name),
+				gpumem("", strings.Fields(line)...).expect(t, 0).stdout)
 		})
 	}
 }
@@ -91,27 +93,48 @@ func TestStatuses(t *testing.T) {
 
 func TestABadFileIsNamedWithItsCauseAndANextStep(t *testing.T) {
 	for name, cause := range map[string]string{
-		"checkpoint.pt": "checkpoint", "deep.json": "--max-depth", "deep.pickle": "--max-depth", "empty.pickle": "is empty",
-		"huge-frame.pickle": "ends after 11 bytes", "huge-memo-index.pickle": "more than it has bytes for", "huge-string.pickle": "--max-string",
-		"lfs-pointer.pickle": "git lfs pull", "missing-memo.pickle": "never stored", "noise.pickle": "binary data",
-		"profiler-timeline.json": "profiler", "quiet.log": "no GPU out-of-memory message", "self-reference.pickle": "segment 0", "wrong-types.pickle": "total_size",
+		"checkpoint.pt":          "checkpoint",
+		"deep.json":              "--max-depth",
+		"deep.pickle":            "--max-depth",
+		"empty.pickle":           "is empty",
+		"huge-frame.pickle":      "ends after 11 bytes",
+		"huge-memo-index.pickle": "more than it has bytes for",
+		"huge-string.pickle":     "--max-string",
+		"lfs-pointer.pickle":     "git lfs pull", "missing-memo.pickle": "never stored", "noise.pickle": "binary data",
+		"profiler-timeline.json": "profiler",
+		"quiet.log":              "no GPU out-of-memory message",
+		"self-reference.pickle":  "segment 0",
+		"wrong-types.pickle":     "total_size",
 	} {
-		if e := gpumem("", "analyze", testkit.Path("testdata", "bad", name+".xz")).expect(t, statusFailed, name, cause, "; "); e.stdout != "" {
+		if e := gpumem(
+			"",
+			"analyze",
+			testkit.Path("testdata", "bad", name+".xz"),
+		).expect(
+			t,
+			statusFailed,
+			name,
+			cause,
+			"; ",
+		); e.stdout != "" {
 			t.Errorf("%s printed %s", name, e.stdout)
 		}
 	}
 }
 
 func TestJSONBehindOtherTextIsNamedAsSuch(t *testing.T) {
-	gpumem("// rank 0\n"+`{"segments": [{"total_size": 1}]}`, "analyze", "-").expect(t, statusFailed, "before the opening brace")
+	gpumem("// rank 0\n"+`{"segments": [{"total_size": 1}]}`, "analyze", "-").expect(t, statusFailed,
+		"before the opening brace")
 }
 
 func TestNamesFromAFileStayText(t *testing.T) {
 	path := testkit.Path("testdata/bad/markup-in-names.pickle.xz")
 	for _, args := range [][]string{
-		{"analyze", "-v"}, {"analyze", "--at", "end"}, {"analyze", "--format", "json"}, {"whatif"}, {"diff", testkit.Recording("pair-leak-a")},
+		{"analyze", "-v"}, {"analyze", "--at", "end"}, {"analyze", "--format", "json"}, {"whatif"},
+		{"diff", testkit.Recording("pair-leak-a")},
 	} {
-		if out := gpumem("", append(args, path)...).expect(t, 0).stdout; strings.Contains(out, "\x1b") || !strings.Contains(out, "[2J") {
+		if out := gpumem("", append(args, path)...).expect(t, 0).stdout; strings.Contains(out, "\x1b") ||
+			!strings.Contains(out, "[2J") {
 			t.Errorf("%q lost the name, or let its escape through:\n%q", args, out)
 		}
 	}
@@ -133,7 +156,8 @@ func TestOutputOverwritesNothingUnasked(t *testing.T) {
 }
 
 func TestAReportAmongItsInputsIsNotOneOfThem(t *testing.T) {
-	folder := filepath.Dir(testkit.Write(t, t.TempDir(), "train.log", testkit.Read(t, testkit.Path("testdata/logs/cublas.log"))))
+	folder := filepath.Dir(testkit.Write(t, t.TempDir(), "train.log",
+		testkit.Read(t, testkit.Path("testdata/logs/cublas.log"))))
 	for _, format := range []string{"html", "json", "html", "json"} {
 		gpumem("", "analyze", folder, "-o", filepath.Join(folder, "report."+format), "--force").expect(t, 0)
 	}
@@ -145,7 +169,8 @@ func TestPprofPutsTheLeakFirst(t *testing.T) {
 	profile := filepath.Join(t.TempDir(), "memory.pb.gz")
 	gpumem("", "analyze", testkit.Recording("leak-kept"), "--format", "pprof", "-o", profile).expect(t, 0)
 	top, err := exec.Command("go", "tool", "pprof", "-top", "-sample_index=leaked", profile).CombinedOutput()
-	if _, rows, _ := strings.Cut(string(top), "cum%\n"); err != nil || !strings.HasSuffix(strings.Split(rows, "\n")[0], "keep_embedding") {
+	if _, rows, _ := strings.Cut(string(top), "cum%\n"); err != nil ||
+		!strings.HasSuffix(strings.Split(rows, "\n")[0], "keep_embedding") {
 		t.Errorf("%v\n%s", err, top)
 	}
 }

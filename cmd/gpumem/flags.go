@@ -82,7 +82,8 @@ func addChoice(cmd *cobra.Command, word *string, name, usage string, choices ...
 
 func completeWith(cmd *cobra.Command, flag string, words ...string) {
 	// This fails only for a flag that does not exist or already has its completion.
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag,
+		cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
 }
 
 // addDevice adds --device; the result is negative until it is given.
@@ -95,12 +96,15 @@ func addDevice(cmd *cobra.Command, usage string) *int {
 // addCard adds --capacity and --overhead, and returns a function that reads them.
 func addCard(cmd *cobra.Command) func() (units.Card, error) {
 	card := units.Card{Overhead: units.DefaultOverhead}
-	cmd.Flags().Var(sizeValue{&card.Capacity, card.SetCapacity, false}, "capacity", "the card's total, like 79.15GiB; 80GB is taken as a vendor's figure")
-	cmd.Flags().Var(sizeValue{&card.Overhead, units.Parse, true}, "overhead", "what the process holds outside the allocator")
+	cmd.Flags().Var(sizeValue{&card.Capacity, card.SetCapacity, false}, "capacity",
+		"the card's total, like 79.15GiB; 80GB is taken as a vendor's figure")
+	cmd.Flags().Var(sizeValue{&card.Overhead, units.Parse, true}, "overhead",
+		"what the process holds outside the allocator")
 	return func() (units.Card, error) {
 		card.ExactOverhead = cmd.Flags().Changed("overhead")
 		if card.Capacity > 0 && card.Room() <= 0 {
-			return card, usagef("--capacity %s leaves nothing after an overhead of %s; give a unit, as in 80GiB", units.Bytes(card.Capacity), units.Bytes(card.Overhead))
+			return card, usagef("--capacity %s leaves nothing after an overhead of %s; give a unit, as in 80GiB",
+				units.Bytes(card.Capacity), units.Bytes(card.Overhead))
 		}
 		return card, nil
 	}
@@ -113,7 +117,8 @@ func addLimits(cmd *cobra.Command) *input.Limits {
 	flags.Var(sizeValue{&limits.Size, units.Parse, false}, "max-size", "refuse an input larger than this once unpacked")
 	flags.Var(sizeValue{&limits.String, units.Parse, false}, "max-string", "refuse a snapshot with a longer string")
 	flags.Var(numberValue{&limits.Depth, 1}, "max-depth", "refuse a snapshot nested deeper")
-	flags.Var(numberValue{&limits.Expansion, 1}, "max-expansion", "refuse a snapshot that stands for more values for each byte")
+	flags.Var(numberValue{&limits.Expansion, 1}, "max-expansion",
+		"refuse a snapshot that stands for more values for each byte")
 	return limits
 }
 

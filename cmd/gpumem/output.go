@@ -30,11 +30,19 @@ type output struct {
 func addOutput(cmd *cobra.Command, formats ...string) *output {
 	o := &output{fallback: cmd.OutOrStdout, stdin: cmd.InOrStdin}
 	addChoice(cmd, &o.format, "format", "output format", append([]string{"text", "json"}, formats...)...)
-	cmd.Flags().StringVarP(&o.path, "output", "o", "", "write to this `file`, whose ending sets the format unless --format does")
+	cmd.Flags().StringVarP(&o.path, "output", "o", "",
+		"write to this `file`, whose ending sets the format unless --format does")
 	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
-		endings := map[string]string{".json": "json", ".html": "html", ".csv": "csv", ".pprof": "pprof", ".pb.gz": "pprof"}
+		endings := map[string]string{
+			".json":  "json",
+			".html":  "html",
+			".csv":   "csv",
+			".pprof": "pprof",
+			".pb.gz": "pprof",
+		}
 		for ending, format := range endings {
-			if strings.HasSuffix(strings.ToLower(o.path), ending) && !cmd.Flags().Changed("format") && (format == "json" || slices.Contains(formats, format)) {
+			if strings.HasSuffix(strings.ToLower(o.path), ending) && !cmd.Flags().Changed("format") &&
+				(format == "json" || slices.Contains(formats, format)) {
 				o.format = format
 			}
 		}

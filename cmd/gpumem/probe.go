@@ -35,14 +35,18 @@ frees everything when it ends. With no scenario it runs fragment.`,
 	for _, scenario := range probe.Scenarios {
 		cmd.ValidArgs = append(cmd.ValidArgs, scenario.Name)
 	}
-	out, device, budget := addOutput(cmd), addDevice(cmd, "the GPU to use, as CUDA numbers them (default 0)"), addBudget(cmd)
+	out, device, budget := addOutput(cmd), addDevice(cmd,
+		"the GPU to use, as CUDA numbers them (default 0)"), addBudget(cmd)
 	list := cmd.Flags().Bool("list", false, "describe the scenarios")
 	cmd.AddCommand(newReplayCommand())
 
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
 		scenarios := probe.Scenarios[:1]
 		if len(args) == 1 {
-			scenarios = slices.DeleteFunc(slices.Clone(probe.Scenarios), func(s probe.Scenario) bool { return s.Name != args[0] && args[0] != "all" })
+			scenarios = slices.DeleteFunc(
+				slices.Clone(probe.Scenarios),
+				func(s probe.Scenario) bool { return s.Name != args[0] && args[0] != "all" },
+			)
 		}
 		if len(scenarios) == 0 {
 			return usagef("there is no scenario %q; gpumem probe --list describes them", args[0])
@@ -73,9 +77,11 @@ its peak beside the recorded one. It needs as much memory as the job did.`,
 		Example: `  gpumem probe replay snapshot.pickle --budget 16GiB`,
 		Args:    needArgs(1, 1, "one snapshot"),
 	}
-	out, device, budget := addOutput(cmd), addDevice(cmd, "the GPU to use, as CUDA numbers them (default 0)"), addBudget(cmd)
+	out, device, budget := addOutput(cmd), addDevice(cmd,
+		"the GPU to use, as CUDA numbers them (default 0)"), addBudget(cmd)
 	limits, recorded := addLimits(cmd), new(-1)
-	cmd.Flags().Var(numberValue{recorded, 0}, "recorded-device", "the snapshot's device to replay (default: the one that failed, or the busiest)")
+	cmd.Flags().Var(numberValue{recorded, 0}, "recorded-device",
+		"the snapshot's device to replay (default: the one that failed, or the busiest)")
 
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
 		if err := out.check(args...); err != nil {
@@ -103,7 +109,8 @@ its peak beside the recorded one. It needs as much memory as the job did.`,
 
 func addBudget(cmd *cobra.Command) *int64 {
 	budget := new(int64(probe.DefaultBudget))
-	cmd.Flags().Var(sizeValue{budget, units.Parse, false}, "budget", "the most GPU memory to take; less is taken when less is free")
+	cmd.Flags().Var(sizeValue{budget, units.Parse, false}, "budget",
+		"the most GPU memory to take; less is taken when less is free")
 	return budget
 }
 

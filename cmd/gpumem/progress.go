@@ -44,7 +44,8 @@ func readOptions(cmd *cobra.Command, limits *input.Limits, files []input.File) (
 			case <-time.After(wait):
 				soFar := min(read.Load(), total)
 				bar := strings.Repeat("#", int(barWidth*units.Share(soFar, total)))
-				_, _ = fmt.Fprintf(terminal, "\rreading [%-*s] %s of %s\x1b[K", barWidth, bar, units.Percent(soFar, total), units.Bytes(total))
+				_, _ = fmt.Fprintf(terminal, "\rreading [%-*s] %s of %s\x1b[K", barWidth, bar,
+					units.Percent(soFar, total), units.Bytes(total))
 			}
 		}
 	}()

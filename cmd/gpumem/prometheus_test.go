@@ -41,15 +41,18 @@ func TestARealPrometheusScrapesWatch(t *testing.T) {
 	t.Parallel()
 	program, folder := testkit.Program(t, "prometheus"), t.TempDir()
 	config := testkit.Write(t, folder, "config.yml", fmt.Sprintf(
-		"scrape_configs: [{job_name: gpumem, scrape_interval: 1s, static_configs: [{targets: [%q]}]}]", serveMetrics(t)))
+		"scrape_configs: [{job_name: gpumem, scrape_interval: 1s, static_configs: [{targets: [%q]}]}]",
+		serveMetrics(t)))
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Must(t, err)
 	testkit.Must(t, listener.Close())
-	server := exec.CommandContext(t.Context(), program, "--config.file", config, "--storage.tsdb.path", folder, "--web.listen-address", listener.Addr().String())
+	server := exec.CommandContext(t.Context(), program, "--config.file", config, "--storage.tsdb.path", folder,
+		"--web.listen-address", listener.Addr().String())
 	testkit.Must(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() })
 	eventually(t, func() (string, bool) {
-		answer := get(fmt.Sprintf("http://%s/api/v1/query?query=%s", listener.Addr(), url.QueryEscape(`gpumem_process_used_bytes{gpu="1"} / 2^20`)))
+		answer := get(fmt.Sprintf("http://%s/api/v1/query?query=%s", listener.Addr(),
+			url.QueryEscape(`gpumem_process_used_bytes{gpu="1"} / 2^20`)))
 		return answer, strings.Contains(answer, `"15700"]`)
 	})
 }

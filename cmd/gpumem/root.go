@@ -63,12 +63,14 @@ Exit status: 0 done, whatever the verdict; 1 failed; 2 wrong usage;
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newAnalyzeCommand(), newWhatIfCommand(), newDiffCommand(), newRunCommand(), newWatchCommand(), newProbeCommand())
+	root.AddCommand(newAnalyzeCommand(), newWhatIfCommand(), newDiffCommand(), newRunCommand(), newWatchCommand(),
+		newProbeCommand())
 	return root
 }
 
 func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "dev" && info.Main.Version != "" && info.Main.Version != "(devel)" {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "dev" && info.Main.Version != "" &&
+		info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
 	return version

@@ -28,8 +28,10 @@ func python(t *testing.T) string {
 // newJob runs a script under gpumem run, with a fake torch whose snapshot shows fragmentation.
 func newJob(t *testing.T, env, flags []string, script string) *process {
 	snapshot := testkit.Write(t, t.TempDir(), "snapshot", testkit.Read(t, testkit.Recording("thirty-holes-oom")))
-	usual := []string{"PYTHONPATH=" + testkit.Path("cmd/gpumem/testdata/faketorch"), "PYTHONDONTWRITEBYTECODE=1", "FAKE_SNAPSHOT=" + snapshot}
-	return newProcess(t, append(usual, env...), slices.Concat([]string{"run"}, flags, []string{"--", python(t), "-c", script})...)
+	usual := []string{"PYTHONPATH=" + testkit.Path("cmd/gpumem/testdata/faketorch"), "PYTHONDONTWRITEBYTECODE=1",
+		"FAKE_SNAPSHOT=" + snapshot}
+	return newProcess(t, append(usual, env...),
+		slices.Concat([]string{"run"}, flags, []string{"--", python(t), "-c", script})...)
 }
 
 // saved lists the files that a job left, without their host and PID.
@@ -77,26 +79,35 @@ func TestWhatAJobLeaves(t *testing.T) {
 			saved:  "rank0-restart0-first-oom.pickle " + oneSnapshot,
 		},
 		"ranks": {
-			script: "for rank in '13': subprocess.run([sys.executable, '-c', 'import torch; torch.step()'], env=dict(os.environ, RANK=rank, WORLD_SIZE='4', TORCHELASTIC_RESTART_COUNT='2'))",
-			saved:  "rank1-restart2.pickle rank3-restart2.pickle", says: "No snapshot from ranks 0, 2",
+			script: "for rank in '13': subprocess.run([sys.executable, '-c', 'import torch; torch.step()'], " +
+				"env=dict(os.environ, RANK=rank, WORLD_SIZE='4', TORCHELASTIC_RESTART_COUNT='2'))",
+			saved: "rank1-restart2.pickle rank3-restart2.pickle", says: "No snapshot from ranks 0, 2",
 		},
 		"a forked worker": {script: "torch.step()\nif os.fork() == 0: sys.exit()\nos.wait()", saved: oneSnapshot},
 		"a multiprocessing child": {
-			script: "import multiprocessing\nchild = multiprocessing.get_context('fork').Process(target=torch.step)\nchild.start(); child.join()", saved: oneSnapshot,
+			script: "import multiprocessing\nchild = " +
+				"multiprocessing.get_context('fork').Process(target=torch.step)\nchild.start(); child.join()",
+			saved: oneSnapshot,
 		},
 		"intervals, then a kill": {
-			flags:  []string{"--every", "10ms"},
-			script: "import glob\nwhile not glob.glob('*/*/earlier/*.pickle') or not glob.glob('*/*/*.pickle'): torch.step(); time.sleep(0.01)\nos._exit(137)",
+			flags: []string{"--every", "10ms"},
+			script: "import glob\nwhile not glob.glob('*/*/earlier/*.pickle') or not glob.glob('*/*/*.pickle'): " +
+				"torch.step(); time.sleep(0.01)\nos._exit(137)",
 			status: 137, says: "host memory", saved: "rank0-restart0-first-interval.pickle " + oneSnapshot,
 		},
 		"its own recording": {
-			script: "torch.cuda.memory._record_memory_history(max_entries=5)\ntorch.step()\nassert torch.cuda.memory.recordings == [{'max_entries': 5}]",
-			saved:  oneSnapshot, says: "by itself",
+			script: "torch.cuda.memory._record_memory_history(max_entries=5)\ntorch.step()\nassert " +
+				"torch.cuda.memory.recordings == [{'max_entries': 5}]",
+			saved: oneSnapshot, says: "by itself",
 		},
-		"the async backend":   {env: []string{"FAKE_BACKEND=cudaMallocAsync"}, script: "torch.step()", says: "cannot record under backend:cudaMallocAsync"},
-		"a fault in the hook": {env: []string{"FAKE_SNAPSHOT=absent"}, script: "torch.step()", says: "the job goes on: FileNotFoundError"},
-		"no CUDA":             {says: "never started CUDA"},
-		"a kill":              {script: "torch.step(); os.kill(os.getpid(), 9)", status: -1, says: "host memory"},
+		"the async backend": {
+			env: []string{"FAKE_BACKEND=cudaMallocAsync"}, script: "torch.step()", says: "cannot record under " +
+				"backend:cudaMallocAsync",
+		},
+		"a fault in the hook": {env: []string{"FAKE_SNAPSHOT=absent"}, script: "torch.step()", says: "the job goes " +
+			"on: FileNotFoundError"},
+		"no CUDA": {says: "never started CUDA"},
+		"a kill":  {script: "torch.step(); os.kill(os.getpid(), 9)", status: -1, says: "host memory"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -120,7 +131,8 @@ func TestRunSaysWhyNothingWasRecorded(t *testing.T) {
 func TestAnExistingSitecustomizeStillRuns(t *testing.T) {
 	t.Parallel()
 	folder := filepath.Dir(testkit.Write(t, t.TempDir(), "sitecustomize.py", "mine = True"))
-	newJob(t, []string{"PYTHONPATH=" + folder}, nil, "import sitecustomize; assert sitecustomize.mine").finish(t).expect(t, 0, "imported torch")
+	newJob(t, []string{"PYTHONPATH=" + folder}, nil,
+		"import sitecustomize; assert sitecustomize.mine").finish(t).expect(t, 0, "imported torch")
 }
 
 func TestAReportIntoAClosedPipeKeepsTheStatus(t *testing.T) {
@@ -169,7 +181,8 @@ func TestWatchSeesInsideAJobAndCanAskForASnapshot(t *testing.T) {
 		inside := sample.GPUs[0].Holders[0].Job
 		return brief(sample), inside != nil && inside.Verdict == diagnose.Leak && inside.Allocated == 1<<30+300*8<<20
 	})
-	testkit.Contains(t, newProcess(t, env, "watch", "--once").finish(t).stdout, "allocated 3.34 GiB, cached 100 MiB, reserved 3.44 GiB", "8 MiB more behind", "out of memory 2 times")
+	testkit.Contains(t, newProcess(t, env, "watch", "--once").finish(t).stdout,
+		"allocated 3.34 GiB, cached 100 MiB, reserved 3.44 GiB", "8 MiB more behind", "out of memory 2 times")
 	path := newProcess(t, env, "watch", "--snapshot", pid).finish(t).expect(t, 0).stdout
 	testkit.Contains(t, gpumem("", "analyze", strings.TrimSpace(path)).expect(t, 0).stdout, "GPU 0:")
 

@@ -60,7 +60,8 @@ func TestColourIsOnlyForATerminalThatWantsIt(t *testing.T) {
 		p := newProcess(t, []string{setting}, "analyze", testkit.Path("examples/train.log"))
 		p.startOnTerminal(t)
 		p.stdout.await(t, "other processes")
-		if out := p.finish(t).expect(t, 0).stdout; strings.Contains(out, "\x1b[1;31mFRAGMENTATION") != want || strings.Contains(out, "\x1b") != want {
+		if out := p.finish(t).expect(t, 0).stdout; strings.Contains(out, "\x1b[1;31mFRAGMENTATION") != want ||
+			strings.Contains(out, "\x1b") != want {
 			t.Errorf("with %s: %q", setting, out)
 		}
 	}

@@ -49,12 +49,17 @@ prints nothing unless --format or -o is given.`,
   gpumem watch --snapshot 4242`,
 		Args: needArgs(0, 0, "no arguments"),
 	}
-	f := watchFlags{out: addOutput(cmd, "csv"), device: addDevice(cmd, "show this GPU only, as nvidia-smi numbers them"), interval: 2 * time.Second}
+	f := watchFlags{
+		out:      addOutput(cmd, "csv"),
+		device:   addDevice(cmd, "show this GPU only, as nvidia-smi numbers them"),
+		interval: 2 * time.Second,
+	}
 	flags := cmd.Flags()
 	flags.Var(durationValue{&f.interval, 50 * time.Millisecond}, "interval", "time between samples")
 	flags.Var(numberValue{&f.count, 1}, "count", "stop after this many samples")
 	flags.Var(numberValue{&f.pid, 1}, "pid", "show this process only")
-	flags.Var(numberValue{&f.ask, 1}, "snapshot", "ask the process with this `PID`, under gpumem run, for a snapshot and print its path")
+	flags.Var(numberValue{&f.ask, 1}, "snapshot",
+		"ask the process with this `PID`, under gpumem run, for a snapshot and print its path")
 	flags.BoolVar(&f.once, "once", false, "print one sample")
 	flags.StringVar(&f.listen, "listen", "", "serve Prometheus metrics at this `address`; a bare port binds loopback")
 	cmd.MarkFlagsMutuallyExclusive("once", "count", "snapshot")

@@ -29,7 +29,8 @@ had when it failed, or else unlimited.`,
 	}
 	out, card, limits := addOutput(cmd), addCard(cmd), addLimits(cmd)
 	device := addDevice(cmd, "replay this device (default: the one that failed, or the busiest)")
-	confs := cmd.Flags().StringArray("conf", nil, "a whole `value` of PYTORCH_CUDA_ALLOC_CONF to try; may repeat, and \"\" is the default")
+	confs := cmd.Flags().StringArray("conf", nil,
+		"a whole `value` of PYTORCH_CUDA_ALLOC_CONF to try; may repeat, and \"\" is the default")
 
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) (err error) {
 		var question whatif.Question

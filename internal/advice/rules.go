@@ -59,9 +59,16 @@ var shortfallRules = []rule{
 	{remedy: "shrink tensor", when: all(shortfall, finding(diagnose.LargeRequest)), values: requestSize},
 	{remedy: "cap length", when: all(tooMuch, finding(diagnose.VaryingSizes))},
 	{remedy: "smaller batch", when: all(tooMuch, fills(batchKinds...)), values: shareOf(batchKinds...)},
-	{remedy: "checkpoint", when: all(tooMuch, fills(batchKinds...), shows(stack.ModuleCall), not(shows(stack.Checkpointing)))},
+	{
+		remedy: "checkpoint",
+		when:   all(tooMuch, fills(batchKinds...), shows(stack.ModuleCall), not(shows(stack.Checkpointing))),
+	},
 	{remedy: "shard", when: all(tooMuch, fills(modelKinds...), shows(stack.Backward)), values: shareOf(modelKinds...)},
-	{remedy: "lighter weights", when: all(tooMuch, fills(modelKinds...), not(shows(stack.Backward))), values: shareOf(modelKinds...)},
+	{
+		remedy: "lighter weights",
+		when:   all(tooMuch, fills(modelKinds...), not(shows(stack.Backward))),
+		values: shareOf(modelKinds...),
+	},
 	{remedy: "fewer tokens", when: all(tooMuch, fills(workload.KVCache)), values: shareOf(workload.KVCache)},
 	{remedy: "free sooner", when: all(tooMuch, fills(workload.Kept)), values: shareOf(workload.Kept)},
 	{remedy: "load lighter", when: all(shortfall, failedIn(stack.Load)), lastResort: true},

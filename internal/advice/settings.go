@@ -19,7 +19,8 @@ func tunable(c *Case) bool { return c.Message.Backend != "NPU" }
 func replayedSetting(n int) func(*Case) values {
 	return func(c *Case) values {
 		run := c.Trial.Helpful[n]
-		result := fmt.Sprintf("peak reserved falls from %s to %s", units.Bytes(c.Trial.RecordedReserved), units.Bytes(run.PeakReserved))
+		result := fmt.Sprintf("peak reserved falls from %s to %s", units.Bytes(c.Trial.RecordedReserved),
+			units.Bytes(run.PeakReserved))
 		if c.Trial.Room > 0 {
 			result = fmt.Sprintf("gets past this request with %s to spare", units.Bytes(run.Spare))
 			if units.Share(run.Spare, c.Trial.Room) < units.CloseCall {

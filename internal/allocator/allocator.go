@@ -25,7 +25,8 @@ type Counters struct {
 	Retries                           int
 	// DriverCalls counts segments and runs of pages, taken and returned.
 	DriverCalls int
-	// LeastRefused is the smallest total that the driver refused. In any room below it, all would have gone the same way.
+	// LeastRefused is the smallest total that the driver refused. In any room below it, all would have gone the same
+	// way.
 	LeastRefused int64
 }
 

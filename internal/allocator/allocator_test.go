@@ -148,14 +148,17 @@ func checkBlocks(t *testing.T, a *Allocator) {
 			}
 		}
 	}
-	if allocated != a.Allocated || reserved != a.Reserved || inSets != 0 || reserved > a.PeakReserved || reserved > a.Room {
-		t.Fatalf("blocks give %d allocated, %d reserved and %d stray entries; counters are %+v", allocated, reserved, inSets, a.Counters)
+	if allocated != a.Allocated || reserved != a.Reserved || inSets != 0 || reserved > a.PeakReserved ||
+		reserved > a.Room {
+		t.Fatalf("blocks give %d allocated, %d reserved and %d stray entries; counters are %+v", allocated, reserved,
+			inSets, a.Counters)
 	}
 }
 
 func TestRandomWorkKeepsTheInvariants(t *testing.T) {
 	for _, conf := range []string{
-		"", "expandable_segments:True", "max_split_size_mb:32", "roundup_power2_divisions:2", "garbage_collection_threshold:0.5",
+		"", "expandable_segments:True", "max_split_size_mb:32", "roundup_power2_divisions:2",
+		"garbage_collection_threshold:0.5",
 		"expandable_segments:True,max_split_size_mb:64,large_segment_size_mb:32",
 	} {
 		for seed := range uint64(4) {
@@ -168,7 +171,13 @@ func TestRandomWorkKeepsTheInvariants(t *testing.T) {
 					case roll == 0:
 						a.EmptyCache()
 					case !held[tensor]:
-						_, held[tensor] = a.Malloc(Request{Tensor: tensor, Stream: random.IntN(2), Size: 1 + random.Int64N(1<<(17+random.IntN(12)))})
+						_, held[tensor] = a.Malloc(
+							Request{
+								Tensor: tensor,
+								Stream: random.IntN(2),
+								Size:   1 + random.Int64N(1<<(17+random.IntN(12))),
+							},
+						)
 					case roll < 20:
 						a.Defer(tensor)
 					default:

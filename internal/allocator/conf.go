@@ -33,8 +33,9 @@ func VariableOn(rocm bool) Variable {
 // ROCmCaveat goes with advice to use expandable segments there.
 const ROCmCaveat = "On ROCm, expandable segments need ROCm 7.0 and PyTorch 2.12; older builds warn and ignore them."
 
-var errAsyncBackend = errors.New("backend:cudaMallocAsync leaves placement to the driver, so no model can predict it; " +
-	"measure it on a GPU with: gpumem probe replay SNAPSHOT")
+var errAsyncBackend = errors.New(
+	"backend:cudaMallocAsync leaves placement to the driver, so no model can predict it; " +
+		"measure it on a GPU with: gpumem probe replay SNAPSHOT")
 
 // optionPattern matches one option; commas inside a bracketed list do not end it.
 var optionPattern = regexp.MustCompile(`(\[[^\]]*\]|[^,])+`)
@@ -56,7 +57,9 @@ func Parse(conf string) (Settings, error) {
 	}
 	for _, limit := range []int64{s.MaxSplit, s.MaxNonSplitRounding} {
 		if limit != 0 && limit < s.LargeSegment && first == nil {
-			first = fmt.Errorf("max_split_size_mb and max_non_split_rounding_mb must be at least the large segment size, %d", s.LargeSegment/units.MiB)
+			first = fmt.Errorf(
+				"max_split_size_mb and max_non_split_rounding_mb must be at least the large segment size, %d",
+				s.LargeSegment/units.MiB)
 		}
 	}
 	return s, first
@@ -107,7 +110,8 @@ func (s *Settings) keep(key, value string) error {
 		if _, err := parseBool(value); err != nil {
 			return err
 		}
-	case !strings.HasPrefix(key, "pinned_") && !slices.Contains(reserves, key), !plainOption.MatchString(key + ":" + value):
+	case !strings.HasPrefix(key, "pinned_") &&
+		!slices.Contains(reserves, key), !plainOption.MatchString(key + ":" + value):
 		return errors.New("PyTorch has no such option; write key:value, with expandable_segments, max_split_size_mb, " +
 			"max_non_split_rounding_mb, roundup_power2_divisions, garbage_collection_threshold, " +
 			"per_process_memory_fraction or large_segment_size_mb")
@@ -118,7 +122,8 @@ func (s *Settings) keep(key, value string) error {
 
 var (
 	switches = []string{
-		"release_lock_on_cudamalloc", "release_lock_on_hipmalloc", "graph_capture_record_stream_reuse", "throw_on_cudamalloc_oom",
+		"release_lock_on_cudamalloc", "release_lock_on_hipmalloc", "graph_capture_record_stream_reuse",
+		"throw_on_cudamalloc_oom",
 	}
 	// reserves bound address space, which the model takes to be ample.
 	reserves = []string{"expandable_segments_reserve", "expandable_segments_reserve_by_class"}

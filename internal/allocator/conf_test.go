@@ -8,9 +8,10 @@ import (
 func TestSettingsAreSpeltBackPlainly(t *testing.T) {
 	for conf, want := range map[string]string{
 		"": "", "backend:native": "", "expandable_segments:False": "", "per_process_memory_fraction:1.0": "",
-		" max_split_size_mb : 128 , expandable_segments:True":              "expandable_segments:True,max_split_size_mb:128",
-		`export PYTORCH_CUDA_ALLOC_CONF="roundup_power2_divisions:4"`:      "roundup_power2_divisions:4",
-		"pinned_num_register_threads:8,garbage_collection_threshold:0.600": "garbage_collection_threshold:0.6,pinned_num_register_threads:8",
+		" max_split_size_mb : 128 , expandable_segments:True":         "expandable_segments:True,max_split_size_mb:128",
+		`export PYTORCH_CUDA_ALLOC_CONF="roundup_power2_divisions:4"`: "roundup_power2_divisions:4",
+		"pinned_num_register_threads:8,garbage_collection_threshold:0.600": "garbage_collection_threshold:0.6," +
+			"pinned_num_register_threads:8",
 	} {
 		if settings, err := Parse(conf); err != nil || settings.Conf() != want {
 			t.Errorf("Parse(%q) gives %q, %v; want %q", conf, settings.Conf(), err, want)
@@ -20,7 +21,8 @@ func TestSettingsAreSpeltBackPlainly(t *testing.T) {
 
 func TestAListOfDivisionsFillsBelowItsFirstAndAboveItsLast(t *testing.T) {
 	settings, err := Parse("roundup_power2_divisions:[4:1,16:8,>:2],max_split_size_mb:64")
-	if want := [16]int{1, 1, 1, 0, 8, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2}; err != nil || settings.Divisions != want || settings.MaxSplit != 64*mib {
+	if want := [16]int{1, 1, 1, 0, 8, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2}; err != nil || settings.Divisions != want ||
+		settings.MaxSplit != 64*mib {
 		t.Errorf("got %+v, %v", settings, err)
 	}
 }

@@ -35,27 +35,58 @@ func analysis(t testing.TB, data []byte, paths ...string) *analyze.Result {
 
 // labels are model-labelled, from how each job was built: its verdict, then findings that must be among its own.
 var labels = map[string]string{
-	"steady": "healthy", "steady-late-start": "healthy", "steady-no-stacks": "healthy", "accumulate": "healthy", "cycles": "healthy",
-	"compiled": "healthy", "varlen-expandable-wrapped": "healthy", "leak-scalar": "healthy leak", "caught-oom": "healthy caught_oom",
-	"empty-cache-loop": "healthy cache_flushes", "record-stream": "healthy pending_frees", "compiled-graphs": "healthy",
+	"steady":                    "healthy",
+	"steady-late-start":         "healthy",
+	"steady-no-stacks":          "healthy",
+	"accumulate":                "healthy",
+	"cycles":                    "healthy",
+	"compiled":                  "healthy",
+	"varlen-expandable-wrapped": "healthy",
+	"leak-scalar":               "healthy leak",
+	"caught-oom":                "healthy caught_oom",
+	"empty-cache-loop":          "healthy cache_flushes",
+	"record-stream":             "healthy pending_frees",
+	"compiled-graphs":           "healthy",
 
-	"validation-then-cleanup": "healthy", "bounded-buffer": "healthy", "two-optimizers": "healthy", "cudnn-benchmark": "healthy",
+	"validation-then-cleanup": "healthy",
+	"bounded-buffer":          "healthy",
+	"two-optimizers":          "healthy",
+	"cudnn-benchmark":         "healthy",
 
-	"steady-no-history": "inconclusive", "steady-state-only": "inconclusive", "fraction-cap-oom": "limit",
+	"steady-no-history": "inconclusive",
+	"steady-state-only": "inconclusive",
+	"fraction-cap-oom":  "limit",
 
-	"varlen-default": "fragmentation varying_sizes", "varlen-tight-default": "fragmentation pinned_segments", "varlen-wrapped-oom": "fragmentation",
-	"llama-tight-default": "fragmentation retries", "thirty-holes-oom": "fragmentation pinned_segments", "mixed-holes-oom": "fragmentation",
-	"stream-caches": "fragmentation streams", "graphs-private": "fragmentation private_pools", "graphs-private-oom": "fragmentation private_pools",
-	"leak-and-holes-oom": "fragmentation leak",
+	"varlen-default":       "fragmentation varying_sizes",
+	"varlen-tight-default": "fragmentation pinned_segments",
+	"varlen-wrapped-oom":   "fragmentation",
+	"llama-tight-default":  "fragmentation retries",
+	"thirty-holes-oom":     "fragmentation pinned_segments",
+	"mixed-holes-oom":      "fragmentation",
+	"stream-caches":        "fragmentation streams",
+	"graphs-private":       "fragmentation private_pools",
+	"graphs-private-oom":   "fragmentation private_pools",
+	"leak-and-holes-oom":   "fragmentation leak",
 
-	"leak-kept": "leak leak", "leak-kept-wrapped-oom": "leak leak", "leak-graph": "leak leak", "leak-graph-oom": "leak leak",
+	"leak-kept":             "leak leak",
+	"leak-kept-wrapped-oom": "leak leak",
+	"leak-graph":            "leak leak",
+	"leak-graph-oom":        "leak leak",
 
-	"leak-model-copies": "leak leak", "leak-irregular": "leak leak", "leak-every-tenth": "leak leak", "leak-concatenated-oom": "leak leak",
-	"leak-validation-oom": "leak leak",
+	"leak-model-copies":     "leak leak",
+	"leak-irregular":        "leak leak",
+	"leak-every-tenth":      "leak leak",
+	"leak-concatenated-oom": "leak leak",
+	"leak-validation-oom":   "leak leak",
 
-	"growing-batch-oom": "shortfall varying_sizes", "one-layer-looped-oom": "shortfall",
-	"shortfall-forward-oom": "shortfall", "shortfall-optimizer-oom": "shortfall", "shortfall-expandable-oom": "shortfall",
-	"shortfall-one-tensor-oom": "shortfall large_request", "oom-then-cleanup": "shortfall", "neighbour-oom": "shortfall",
+	"growing-batch-oom":        "shortfall varying_sizes",
+	"one-layer-looped-oom":     "shortfall",
+	"shortfall-forward-oom":    "shortfall",
+	"shortfall-optimizer-oom":  "shortfall",
+	"shortfall-expandable-oom": "shortfall",
+	"shortfall-one-tensor-oom": "shortfall large_request",
+	"oom-then-cleanup":         "shortfall",
+	"neighbour-oom":            "shortfall",
 }
 
 func TestRealRecordings(t *testing.T) {
@@ -63,7 +94,8 @@ func TestRealRecordings(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r, want := analysis(t, nil, testkit.Recording(name)).Reports[0], strings.Fields(label)
-			if string(r.Verdict) != want[0] || (r.Findings.First(diagnose.LeakCode) != nil) != slices.Contains(want[1:], "leak") {
+			if string(r.Verdict) != want[0] ||
+				(r.Findings.First(diagnose.LeakCode) != nil) != slices.Contains(want[1:], "leak") {
 				t.Errorf("want %s, got %+v with %+v", label, r.Diagnosis, r.Findings)
 			}
 			for _, code := range want[1:] {
@@ -85,7 +117,8 @@ func checkFixes(t *testing.T, r *analyze.Report) {
 		if fix.Conf == nil {
 			continue
 		}
-		if *fix.Conf == *r.Conf || !strings.Contains(fix.Text, "Replayed") || i == 0 && (r.Verdict != diagnose.Fragmentation || r.Findings.First(diagnose.PrivatePools) != nil) {
+		if *fix.Conf == *r.Conf || !strings.Contains(fix.Text, "Replayed") ||
+			i == 0 && (r.Verdict != diagnose.Fragmentation || r.Findings.First(diagnose.PrivatePools) != nil) {
 			t.Errorf("fix %d for %s under %q: %s %s", i, r.Verdict, *r.Conf, *fix.Conf, fix.Text)
 		}
 	}
@@ -110,15 +143,27 @@ func checkSums(t *testing.T, r *analyze.Report) {
 	}
 	if u := r.End; u != nil {
 		equal("end", u.Allocated+u.PendingFree+u.PrivatePools+u.Releasable+u.Stranded, u.Reserved)
-		equal("profile at the end", sum(view.DrawingOf(r).Profile, func(s view.StackBytes) int64 { return s.End }), u.Allocated)
+		equal(
+			"profile at the end",
+			sum(view.DrawingOf(r).Profile, func(s view.StackBytes) int64 { return s.End }),
+			u.Allocated,
+		)
 	}
 	for _, m := range view.DrawingOf(r).Maps {
-		cells := sum(m.Segments, func(s view.MapSegment) int64 { return sum(s.Cells, func(c view.Cell) int64 { return c.Size }) })
+		cells := sum(
+			m.Segments,
+			func(s view.MapSegment) int64 { return sum(s.Cells, func(c view.Cell) int64 { return c.Size }) },
+		)
 		equal("map "+m.Title, cells+m.OmittedBytes, m.Usage.Reserved)
 	}
-	if r.Peak != nil && !slices.ContainsFunc(r.Warnings, func(w trace.Warning) bool { return w.Code == "inconsistent" }) {
+	if r.Peak != nil &&
+		!slices.ContainsFunc(r.Warnings, func(w trace.Warning) bool { return w.Code == "inconsistent" }) {
 		equal("sites", sum(r.Peak.Sites, func(s timeline.SiteBytes) int64 { return s.Bytes }), r.Peak.Usage.Allocated)
-		equal("profile at the peak", sum(view.DrawingOf(r).Profile, func(s view.StackBytes) int64 { return s.Peak }), r.Peak.Usage.Allocated)
+		equal(
+			"profile at the peak",
+			sum(view.DrawingOf(r).Profile, func(s view.StackBytes) int64 { return s.Peak }),
+			r.Peak.Usage.Allocated,
+		)
 		equal("thinned peak", slices.Max(view.DrawingOf(r).Series.High), r.Peak.Allocated)
 		equal("thinned reserved", slices.Max(view.DrawingOf(r).Series.Reserved), r.Peak.Reserved)
 	}
@@ -129,14 +174,17 @@ func TestALeakHasItsLineItsRateAndItsDeadline(t *testing.T) {
 	options.Card.Capacity = 16 * units.GiB
 	r := analyze.Files(input.Expand([]string{testkit.Recording("leak-kept")}), options).Reports[0]
 	leak := r.Findings.First(diagnose.LeakCode)
-	if want := (options.Card.Room() - r.Peak.Allocated) / (64 * units.MiB); leak.Site.Function != "keep_embedding" || *leak.BytesPerStep != 64*units.MiB || *leak.StepsToFull != want {
+	if want := (options.Card.Room() - r.Peak.Allocated) / (64 * units.MiB); leak.Site.Function != "keep_embedding" ||
+		*leak.BytesPerStep != 64*units.MiB || *leak.StepsToFull != want {
 		t.Error(leak.Text)
 	}
 }
 
 func TestRanksAreGroupedAndReplayedOnce(t *testing.T) {
 	folder := t.TempDir()
-	for rank, name := range map[int]string{0: "record-stream", 1: "thirty-holes-oom", 2: "record-stream", 4: "thirty-holes-oom"} {
+	for rank, name := range map[int]string{
+		0: "record-stream", 1: "thirty-holes-oom", 2: "record-stream", 4: "thirty-holes-oom",
+	} {
 		testkit.Write(t, folder, fmt.Sprintf("rank%d.pickle", rank), testkit.Read(t, testkit.Recording(name)))
 	}
 	testkit.Write(t, folder, "train.py", `if "CUDA out of memory" in str(error): retry()`)
@@ -150,7 +198,8 @@ func TestRanksAreGroupedAndReplayedOnce(t *testing.T) {
 func TestManyRanksKeepFewDrawingsButAlwaysTheOneToReadFirst(t *testing.T) {
 	options := everything(nil)
 	options.MostDrawings = 2
-	paths := append(slices.Repeat([]string{testkit.Recording("record-stream")}, 6), testkit.Recording("thirty-holes-oom"))
+	paths := append(slices.Repeat([]string{testkit.Recording("record-stream")}, 6),
+		testkit.Recording("thirty-holes-oom"))
 	result, drawn := analyze.Files(input.Expand(paths), options), []int{}
 	for i, r := range result.Reports {
 		if r.Drawing != nil {
@@ -167,7 +216,12 @@ func BenchmarkAnalyze(b *testing.B) {
 	b.SetBytes(int64(len(data)))
 	b.ReportAllocs()
 	for b.Loop() {
-		if result := analyze.Files([]input.File{{Path: "-"}}, analyze.Options{Input: testkit.Input(data), Device: -1}); len(result.Errors) > 0 {
+		if result := analyze.Files(
+			[]input.File{{Path: "-"}},
+			analyze.Options{Input: testkit.Input(data), Device: -1},
+		); len(
+			result.Errors,
+		) > 0 {
 			b.Fatal(result.Errors)
 		}
 	}

@@ -68,8 +68,9 @@ func Files(files []input.File, options Options) *Result {
 		result.Overview = overview(result.Reports)
 	}
 	if len(result.Reports) == 0 && len(result.Errors) == 0 {
-		result.Errors = append(result.Errors, fmt.Errorf("%s: no snapshot and no out-of-memory message in %s; record the job with gpumem run",
-			files[0].Name(), units.Count(len(files), "file")))
+		result.Errors = append(result.Errors,
+			fmt.Errorf("%s: no snapshot and no out-of-memory message in %s; record the job with gpumem run",
+				files[0].Name(), units.Count(len(files), "file")))
 	}
 	return result
 }

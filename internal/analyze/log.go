@@ -17,14 +17,20 @@ import (
 
 var (
 	errNoMessage = errors.New("no GPU out-of-memory message in this text")
-	errQuoted    = &input.ForeignError{What: "text with a snapshot's JSON inside it", Advice: "remove what comes before the opening brace"}
+	errQuoted    = &input.ForeignError{
+		What:   "text with a snapshot's JSON inside it",
+		Advice: "remove what comes before the opening brace",
+	}
 )
 
 // withoutMessage says what a log that has no message shows instead.
 var withoutMessage = map[oomlog.Lookalike]string{
-	oomlog.NoLookalike: "it is no snapshot either, so give the log that holds PyTorch's error, or record the job with gpumem run",
-	oomlog.HostMemory:  "it shows the host's memory running out, not the GPU's, so ask for more (--mem, a container's limit) or use fewer data-loader workers",
-	oomlog.VLLMCache:   "it shows vLLM finding no room for its key-value cache, so raise gpu_memory_utilization, lower max_model_len or use more GPUs",
+	oomlog.NoLookalike: "it is no snapshot either, so give the log that holds PyTorch's error, " +
+		"or record the job with gpumem run",
+	oomlog.HostMemory: "it shows the host's memory running out, not the GPU's, so ask for more (--mem, " +
+		"a container's limit) or use fewer data-loader workers",
+	oomlog.VLLMCache: "it shows vLLM finding no room for its key-value cache, so raise gpu_memory_utilization, " +
+		"lower max_model_len or use more GPUs",
 }
 
 func analyzeLog(file input.File, content *input.Content, options Options) ([]*Report, error) {
@@ -55,7 +61,8 @@ func analyzeLog(file input.File, content *input.Content, options Options) ([]*Re
 		return nil, errors.New("a log has no segments to draw; leave out --at, or give a snapshot")
 	case log.Omitted > 0:
 		reports[len(reports)-1].warn("too_many_messages", fmt.Sprintf(
-			"Only the first %d distinct messages and the last are reported; %d between them are left out.", oomlog.MaxMessages-1, log.Omitted))
+			"Only the first %d distinct messages and the last are reported; %d between them are left out.",
+			oomlog.MaxMessages-1, log.Omitted))
 	}
 	for _, r := range reports {
 		if content.Cut() {

@@ -17,7 +17,8 @@ import (
 
 func TestLogs(t *testing.T) {
 	verdicts := map[string]string{
-		"shortfall":    "real-shortfall-forward-oom real-shortfall-one-tensor-oom own-pid-in-a-container oldest-form async-backend size-bug",
+		"shortfall": "real-shortfall-forward-oom real-shortfall-one-tensor-oom own-pid-in-a-container oldest-form " +
+			"async-backend size-bug",
 		"external":     "real-neighbour-oom old-form-neighbour neighbour-and-holes",
 		"limit":        "real-fraction-cap-oom",
 		"inconclusive": "cut-off-2.3 no-numbers cublas",
@@ -41,8 +42,12 @@ func TestAMessageShowsWhatItsSnapshotDoes(t *testing.T) {
 		if facts.Message == "" {
 			return
 		}
-		logged, recorded := analysis(t, []byte(facts.Message), "-").Reports[0].OOM, analysis(t, nil, testkit.Recording(name)).Reports[0].OOM
-		for _, off := range []int64{*logged.Allocated - *recorded.Allocated, *logged.Reserved - *recorded.Reserved, *logged.DeviceFree - *recorded.DeviceFree} {
+		logged, recorded := analysis(t, []byte(facts.Message), "-").Reports[0].OOM, analysis(t, nil,
+			testkit.Recording(name)).Reports[0].OOM
+		for _, off := range []int64{
+			*logged.Allocated - *recorded.Allocated, *logged.Reserved - *recorded.Reserved,
+			*logged.DeviceFree - *recorded.DeviceFree,
+		} {
 			if max(off, -off) > 11*units.MiB {
 				t.Errorf("a figure is off by %d: %s", off, facts.Message)
 			}
@@ -51,16 +56,26 @@ func TestAMessageShowsWhatItsSnapshotDoes(t *testing.T) {
 }
 
 func TestFiguresAboveTheCardsSizeAreExplained(t *testing.T) {
-	r := analysis(t, []byte("CUDA out of memory. Tried to allocate 1.00 GiB. GPU 0 has a total capacity of 8.00 GiB of which 0 bytes is free. "+
-		"Of the allocated memory 20.00 GiB is allocated by PyTorch, and 2.00 GiB is reserved by PyTorch but unallocated."), "-").Reports[0]
+	r := analysis(t, []byte(
+		"CUDA out of memory. Tried to allocate 1.00 GiB. GPU 0 has a total capacity of 8.00 GiB of which 0 bytes "+
+			"is free. "+
+			"Of the allocated memory 20.00 GiB is allocated by PyTorch, and 2.00 GiB is reserved by PyTorch but "+
+			"unallocated."), "-").Reports[0]
 	testkit.Contains(t, fmt.Sprint(r.Diagnosis, r.Warnings), "shortfall medium", "Windows spills")
 }
 
 // message is from a card of 80 GiB with 0.1 free and 0.1 cached. It takes sizes in GiB.
 func message(request, allocated, own float64) string {
-	return fmt.Sprintf("CUDA out of memory. Tried to allocate %.2f GiB. GPU 0 has a total capacity of 80.00 GiB of which 0.10 GiB is free. "+
-		"Including non-PyTorch memory, this process has %.2f GiB memory in use. Of the allocated memory %.2f GiB is allocated by PyTorch, "+
-		"and 0.10 GiB is reserved by PyTorch but unallocated.\n", request, own, allocated)
+	return fmt.Sprintf(
+		"CUDA out of memory. Tried to allocate %.2f GiB. GPU 0 has a total capacity of 80.00 GiB of which 0.10 GiB "+
+			"is free. "+
+			"Including non-PyTorch memory, this process has %.2f GiB memory in use. "+
+			"Of the allocated memory %.2f GiB is allocated by PyTorch, "+
+			"and 0.10 GiB is reserved by PyTorch but unallocated.\n",
+		request,
+		own,
+		allocated,
+	)
 }
 
 func TestAProcessIsJudgedAtItsLastError(t *testing.T) {
@@ -72,12 +87,14 @@ func TestAProcessIsJudgedAtItsLastError(t *testing.T) {
 	if result.Overview.Focus != 4 || result.Reports[0].Fatal() {
 		t.Fatalf("got %+v", result.Overview)
 	}
-	testkit.Contains(t, result.Reports[4].Findings.First(diagnose.CaughtOOM).Text, "4 earlier errors", "as they do in a leak")
+	testkit.Contains(t, result.Reports[4].Findings.First(diagnose.CaughtOOM).Text, "4 earlier errors",
+		"as they do in a leak")
 }
 
 func TestFixesFitWhatTheLogShows(t *testing.T) {
 	through := func(file, function string) string {
-		return fmt.Sprintf("File \"a.py\", line 1, in f\nFile \"/site-packages/%s\", line 2, in %s\n%s", file, function, message(1, 79, 79.9))
+		return fmt.Sprintf("File \"a.py\", line 1, in f\nFile \"/site-packages/%s\", line 2, in %s\n%s", file, function,
+			message(1, 79, 79.9))
 	}
 	for log, want := range map[string]string{
 		through("torch/nn/modules/module.py", "to"):       "while loading the model",
@@ -91,7 +108,10 @@ func TestFixesFitWhatTheLogShows(t *testing.T) {
 }
 
 func TestHostMemoryIsNamed(t *testing.T) {
-	result := analyze.Files([]input.File{{Path: "-"}}, everything([]byte("slurmstepd: error: Detected 1 oom_kill event in StepId=1.0")))
+	result := analyze.Files(
+		[]input.File{{Path: "-"}},
+		everything([]byte("slurmstepd: error: Detected 1 oom_kill event in StepId=1.0")),
+	)
 	testkit.Contains(t, fmt.Sprint(result.Errors), "host's memory")
 }
 
@@ -101,12 +121,15 @@ func TestOnlyACapIsCalledOne(t *testing.T) {
 	const warning = "Preemptively rejecting allocation: requested 2.00 GiB but total_allocated_memory (39.00 GiB) + " +
 		"requested size would exceed memory limit (40.00 GiB = 50% of 80.00 GiB).\n"
 	roomy := strings.Replace(message(1, 9, 10), "0.10 GiB is free", "70.00 GiB is free", 1)
-	holes := strings.NewReplacer("CUDA", "HIP", "0.10 GiB is reserved", "19.00 GiB is reserved").Replace(message(2, 60, 79.9))
+	holes := strings.NewReplacer("CUDA", "HIP", "0.10 GiB is reserved",
+		"19.00 GiB is reserved").Replace(message(2, 60, 79.9))
 	for log, want := range map[string][]string{
 		rejected:           {"inconclusive", "Take throw_on_cudamalloc_oom out"},
 		warning + rejected: {"limit", "per_process_memory_fraction"},
-		roomy + "The custom allocator backing this MemPool returned nullptr.":     {"inconclusive", "own allocator"},
-		roomy + "This allocation exceeds the expandable-segment reserve of 9 GiB": {"limit", "expandable_segments_reserve"},
+		roomy + "The custom allocator backing this MemPool returned nullptr.": {"inconclusive", "own allocator"},
+		roomy + "This allocation exceeds the expandable-segment reserve of 9 GiB": {
+			"limit", "expandable_segments_reserve",
+		},
 		holes: {"fragmentation", "export PYTORCH_HIP_ALLOC_CONF=", "ROCm 7.0"},
 	} {
 		r := analysis(t, []byte(log), "-").Reports[0]

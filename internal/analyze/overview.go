@@ -127,7 +127,8 @@ func overview(reports []*Report) *Overview {
 	o.Focus = slices.Index(reports, focus)
 	othersFailed := slices.ContainsFunc(reports, func(r *Report) bool { return r != focus && r.Fatal() })
 	switch {
-	case focus.Message != nil && !othersFailed && slices.ContainsFunc(reports, func(r *Report) bool { return r != focus && r.OOM != nil }):
+	case focus.Message != nil && !othersFailed &&
+		slices.ContainsFunc(reports, func(r *Report) bool { return r != focus && r.OOM != nil }):
 		o.Reason = "is the last failure"
 	case focus.OOM != nil && !othersFailed:
 		o.Reason = "is the one that ran out of memory"

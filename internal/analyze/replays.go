@@ -22,7 +22,8 @@ type replays struct {
 func (a *Analysis) replayKey() string {
 	const aTenth, aHundredth = 10, 100
 	roughly := func(size int64, parts float64) float64 { return math.Round(math.Log1p(float64(size)) * parts) }
-	key := fmt.Sprint(a.Report.groupKey(), a.Timeline.Settings, a.couldUseASetting(), roughly(a.Timeline.PeakReserved, aTenth))
+	key := fmt.Sprint(a.Report.groupKey(), a.Timeline.Settings, a.couldUseASetting(),
+		roughly(a.Timeline.PeakReserved, aTenth))
 	if f := a.Evidence.Failure; f != nil {
 		for _, size := range []int64{f.Requested, f.Allocated, f.Room()} {
 			key += fmt.Sprint(" ", roughly(size, aHundredth))

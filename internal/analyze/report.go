@@ -47,7 +47,8 @@ type Report struct {
 	Steps    *int                 `json:"steps"`
 	// Conf is the allocator's settings when the snapshot was taken.
 	Conf *string `json:"conf"`
-	// Places and CachedSizes describe the failure or, without one, the fullest moment at peak reserved, or else the end.
+	// Places and CachedSizes describe the failure or, without one, the fullest moment at peak reserved, or else the
+	// end.
 	Places      []cache.Place     `json:"places"`
 	CachedSizes []cache.SizeClass `json:"cached_sizes"`
 	Message     *Message          `json:"message,omitempty"`
@@ -66,7 +67,8 @@ type Report struct {
 type Peak struct {
 	Allocated int64 `json:"allocated"`
 	Reserved  int64 `json:"reserved"`
-	// Event, Usage, Sites and Kinds describe the moment of greatest allocated. Sites and Kinds each add up to Allocated.
+	// Event, Usage, Sites and Kinds describe the moment of greatest allocated. Sites and Kinds each add up to
+	// Allocated.
 	Event int                  `json:"event"`
 	Usage timeline.Usage       `json:"usage"`
 	Sites []timeline.SiteBytes `json:"sites"`

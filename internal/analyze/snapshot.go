@@ -79,7 +79,8 @@ func (a *Analysis) describe() {
 	if t.Usable {
 		peak := t.At(t.Peak)
 		r.Steps = new(t.Steps.Count())
-		r.Peak = &Peak{t.PeakAllocated, t.PeakReserved, t.Peak, peak.Usage(), t.LiveSites(peak), workload.KindsIn(t, peak)}
+		r.Peak = &Peak{t.PeakAllocated, t.PeakReserved, t.Peak, peak.Usage(), t.LiveSites(peak),
+			workload.KindsIn(t, peak)}
 	} else {
 		r.EndSites = t.LiveSites(a.Layout)
 	}

@@ -31,7 +31,8 @@ func (a *Analysis) warnings() []trace.Warning {
 	warn(t.Recording.UnknownActions > 0, "unknown_actions",
 		"Passed over %s of a kind that this version does not know.", units.Count(t.Recording.UnknownActions, "event"))
 	warn(capacity > 0 && max(t.PeakReserved, end.Reserved) > capacity, "over_capacity",
-		"This job reserved more than the %s given as --capacity, so it ran on a larger card. gpumem whatif tests a smaller one.",
+		"This job reserved more than the %s given as --capacity, so it ran on a larger card. "+
+			"gpumem whatif tests a smaller one.",
 		units.Bytes(capacity))
 	return warnings
 }

@@ -89,7 +89,8 @@ const driverSlack = 64 * units.MiB
 
 // Capped reports whether something other than the card refused the request.
 func (f *Failure) Capped() bool {
-	return f.DeviceFree > f.Segment+driverSlack || f.Cap > 0 && f.Reserved+f.Segment > f.Cap && f.DeviceFree >= f.Segment
+	return f.DeviceFree > f.Segment+driverSlack ||
+		f.Cap > 0 && f.Reserved+f.Segment > f.Cap && f.DeviceFree >= f.Segment
 }
 
 // Allowed is the room or, under a cap, the most that the cap can have been.
@@ -147,7 +148,8 @@ type History struct {
 
 // Judge reaches a verdict.
 func Judge(e Evidence) Diagnosis {
-	d := inconclusive("There is only one moment to go by, and one moment cannot tell a leak or fragmentation from a healthy cache.")
+	d := inconclusive(
+		"There is only one moment to go by, and one moment cannot tell a leak or fragmentation from a healthy cache.")
 	if e.Failure != nil {
 		d = judgeFailure(e)
 	} else if e.History != nil {

@@ -18,10 +18,13 @@ const (
 func judgeFailure(e Evidence) Diagnosis {
 	d := mainCause(e)
 	if leak, material := e.History.Leaked(); material && d.Verdict != Leak {
-		d.doubt(Medium, fmt.Sprintf("A leak of %s a step%s has also taken %s, and needs fixing too.", units.Bytes(leak.PerStep), at(leak), units.Bytes(leak.Held)))
+		d.doubt(Medium, fmt.Sprintf("A leak of %s a step%s has also taken %s, and needs fixing too.",
+			units.Bytes(leak.PerStep), at(leak), units.Bytes(leak.Held)))
 	}
 	if d.Verdict != External && e.Failure.Crowded(e.Card) {
-		d.doubt(Medium, fmt.Sprintf("Other processes or libraries also held %s of the card, where the request would have fitted.", units.Bytes(e.Failure.Outside(e.Card))))
+		d.doubt(Medium, fmt.Sprintf(
+			"Other processes or libraries also held %s of the card, where the request would have fitted.",
+			units.Bytes(e.Failure.Outside(e.Card))))
 	}
 	return d
 }
@@ -41,7 +44,8 @@ func mainCause(e Evidence) Diagnosis {
 		return external(f, outside, card, High)
 	case material && leakExplains(e, leak, load):
 		d := leakDiagnosis(e.History, leak)
-		d.Summary = fmt.Sprintf("A %s request failed after a leak had taken %s. %s", units.Bytes(f.Requested), units.Bytes(leak.Held), d.Summary)
+		d.Summary = fmt.Sprintf("A %s request failed after a leak had taken %s. %s", units.Bytes(f.Requested),
+			units.Bytes(leak.Held), d.Summary)
 		if leak.Held < f.Allocated+f.Requested-f.Room() {
 			d.doubt(Medium, "Even without the leak, this request would not have fitted.")
 		}
@@ -72,15 +76,18 @@ func leakExplains(e Evidence, leak Growth, load float64) bool {
 func oversizeRequest(e Evidence, card int64) Diagnosis {
 	request := units.Bytes(e.Failure.Requested)
 	if e.Card.Capacity > 0 {
-		return Diagnosis{Shortfall, High, fmt.Sprintf("One tensor of %s is larger than the whole card, %s.", request, units.Bytes(card))}
+		return Diagnosis{Shortfall, High,
+			fmt.Sprintf("One tensor of %s is larger than the whole card, %s.", request, units.Bytes(card))}
 	}
-	return Diagnosis{Shortfall, Medium, fmt.Sprintf("One tensor of %s is larger than all the room that the job had, %s. "+
-		"If the card is larger than that, another process held the rest.", request, units.Bytes(card))}
+	return Diagnosis{Shortfall, Medium,
+		fmt.Sprintf("One tensor of %s is larger than all the room that the job had, %s. "+
+			"If the card is larger than that, another process held the rest.", request, units.Bytes(card))}
 }
 
 func capped(e Evidence) Diagnosis {
 	f := e.Failure
-	refused := fmt.Sprintf("A %s request was refused although the card had %s free.", units.Bytes(f.Requested), units.Bytes(f.DeviceFree))
+	refused := fmt.Sprintf("A %s request was refused although the card had %s free.", units.Bytes(f.Requested),
+		units.Bytes(f.DeviceFree))
 	switch {
 	case f.Cap > 0:
 		return Diagnosis{Limit, High, fmt.Sprintf("%s The process is capped at %s.", refused, units.Bytes(f.Cap))}
@@ -94,22 +101,29 @@ func capped(e Evidence) Diagnosis {
 }
 
 func external(f *Failure, outside, card int64, confidence Confidence) Diagnosis {
-	return Diagnosis{External, confidence, fmt.Sprintf("%s of the %s card was held outside this job's tensors and cache, "+
-		"by other processes or libraries. The %s request would have fitted there.", units.Bytes(outside), units.Bytes(card), units.Bytes(f.Requested))}
+	return Diagnosis{External, confidence,
+		fmt.Sprintf("%s of the %s card was held outside this job's tensors and cache, "+
+			"by other processes or libraries. The %s request would have fitted there.", units.Bytes(outside),
+			units.Bytes(card), units.Bytes(f.Requested))}
 }
 
 func fragmented(e Evidence, load float64) Diagnosis {
 	f := e.Failure
-	d := Diagnosis{Fragmentation, High, fmt.Sprintf("The memory was there, but in pieces. A %s request failed while %s sat cached and unused, and the card had %s free.",
+	d := Diagnosis{Fragmentation, High, fmt.Sprintf(
+		"The memory was there, but in pieces. A %s request failed while %s sat cached and unused, "+
+			"and the card had %s free.",
 		units.Bytes(f.Requested), units.Bytes(f.Cached()), units.Amount(f.DeviceFree))}
 	switch {
 	case f.Unreachable > f.Cached()/2:
-		d.Summary += fmt.Sprintf(" %s of the cache was set aside for CUDA graphs, memory pools or other streams.", units.Bytes(f.Unreachable))
+		d.Summary += fmt.Sprintf(" %s of the cache was set aside for CUDA graphs, memory pools or other streams.",
+			units.Bytes(f.Unreachable))
 	case e.History != nil:
 		d.Summary += fmt.Sprintf(" The largest unused piece was %s.", units.Bytes(f.LargestFree))
 	}
 	if load >= clearLoad {
-		d.doubt(Medium, fmt.Sprintf("Live tensors and the request come to %.0f%% of the room, so the job is also close to a real shortfall.", 100*load))
+		d.doubt(Medium, fmt.Sprintf(
+			"Live tensors and the request come to %.0f%% of the room, so the job is also close to a real shortfall.",
+			100*load))
 	}
 	if e.History == nil {
 		d.doubt(Medium, "")
@@ -119,7 +133,8 @@ func fragmented(e Evidence, load float64) Diagnosis {
 
 func full(e Evidence, load float64) Diagnosis {
 	f := e.Failure
-	d := Diagnosis{Shortfall, High, fmt.Sprintf("The job needs more memory than it had. Live tensors held %s of the %s available when %s more was requested.",
+	d := Diagnosis{Shortfall, High, fmt.Sprintf(
+		"The job needs more memory than it had. Live tensors held %s of the %s available when %s more was requested.",
 		units.Bytes(f.Allocated), units.Bytes(f.Room()), units.Bytes(f.Requested))}
 	if load < 1 && onlyDriverSlack(f) {
 		d.Summary += " The driver does not hand out its last few MiB."
@@ -133,7 +148,9 @@ func full(e Evidence, load float64) Diagnosis {
 		d.doubt(Medium, "The history holds too few steps to exclude a leak.")
 	}
 	if e.Card.Capacity == 0 {
-		d.doubt(Medium, fmt.Sprintf("If the card is much larger than %s, another process held the rest; --capacity settles that.", units.Bytes(f.Room())))
+		d.doubt(Medium, fmt.Sprintf(
+			"If the card is much larger than %s, another process held the rest; --capacity settles that.",
+			units.Bytes(f.Room())))
 	}
 	return d
 }

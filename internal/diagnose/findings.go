@@ -26,7 +26,8 @@ const (
 )
 
 // Codes lists them all.
-var Codes = []Code{LeakCode, PinnedSegments, VaryingSizes, LargeRequest, PrivatePools, Streams, PendingFrees, CacheFlushes, Retries, CaughtOOM}
+var Codes = []Code{LeakCode, PinnedSegments, VaryingSizes, LargeRequest, PrivatePools, Streams, PendingFrees,
+	CacheFlushes, Retries, CaughtOOM}
 
 // Finding is one fact that bears on the verdict. A figure that does not apply is nil.
 type Finding struct {
@@ -89,7 +90,8 @@ func leakFinding(leak Growth, stepsToFull int64) Finding {
 // PinnedFinding names the site whose live blocks keep the most free memory from being released.
 func PinnedFinding(site stack.Site, live, stranded int64) Finding {
 	return Finding{Code: PinnedSegments, Bytes: &stranded, Site: site.OrNil(), Text: fmt.Sprintf(
-		"Live tensors from %s (%s) keep %s of free memory split into pieces", site, units.Bytes(live), units.Bytes(stranded))}
+		"Live tensors from %s (%s) keep %s of free memory split into pieces", site, units.Bytes(live),
+		units.Bytes(stranded))}
 }
 
 // VaryingFinding names a site whose requests keep changing size.
@@ -125,13 +127,15 @@ func PrivatePoolsFinding(bytes int64, pools int) Finding {
 // StreamsFinding reports memory cached for streams other than the one that needs it.
 func StreamsFinding(bytes int64, streams int) Finding {
 	return Finding{Code: Streams, Bytes: &bytes, Count: streams, Text: fmt.Sprintf(
-		"%s is cached for %s, and streams never share their caches", units.Bytes(bytes), units.Count(streams, "other stream"))}
+		"%s is cached for %s, and streams never share their caches", units.Bytes(bytes),
+		units.Count(streams, "other stream"))}
 }
 
 // PendingFinding reports freed memory that waits for another stream.
 func PendingFinding(bytes int64, site stack.Site) Finding {
 	return Finding{Code: PendingFrees, Bytes: &bytes, Site: site.OrNil(), Text: fmt.Sprintf(
-		"Up to %s was freed but still waiting for another stream (record_stream), most of it from %s", units.Bytes(bytes), site)}
+		"Up to %s was freed but still waiting for another stream (record_stream), most of it from %s",
+		units.Bytes(bytes), site)}
 }
 
 // FlushesFinding reports empty_cache calls inside the loop.
@@ -154,7 +158,8 @@ func (c *Caught) Finding(card units.Card) Finding {
 	count, worst, site, cause := c.Count, c.Worst, c.Site, c.Cause(card)
 	return Finding{Code: CaughtOOM, Count: count, Bytes: &worst.Requested, Site: site.OrNil(), Text: fmt.Sprintf(
 		"The job caught %s and went on. The worst asked for %s at %s, with %s live and %s cached; its cause: %s",
-		units.Count(count, "out-of-memory error"), units.Bytes(worst.Requested), site, units.Bytes(worst.Allocated), units.Bytes(worst.Cached()), cause)}
+		units.Count(count, "out-of-memory error"), units.Bytes(worst.Requested), site, units.Bytes(worst.Allocated),
+		units.Bytes(worst.Cached()), cause)}
 }
 
 // EarlierFinding reports the errors in a log that a process had before its last.
@@ -165,9 +170,11 @@ func EarlierFinding(earlier []*oomlog.Message, last *oomlog.Message) Finding {
 	for i := range earlier {
 		rising = rising && all[i].Allocated < all[i+1].Allocated
 	}
-	text := fmt.Sprintf("The log has %s from this process, which it caught or was restarted after", units.Count(len(earlier), "earlier error"))
+	text := fmt.Sprintf("The log has %s from this process, which it caught or was restarted after",
+		units.Count(len(earlier), "earlier error"))
 	if rising {
-		text += fmt.Sprintf(". Live tensors rose with each, from %s to %s, as they do in a leak", units.Bytes(earlier[0].Allocated), units.Bytes(last.Allocated))
+		text += fmt.Sprintf(". Live tensors rose with each, from %s to %s, as they do in a leak",
+			units.Bytes(earlier[0].Allocated), units.Bytes(last.Allocated))
 	}
 	return Finding{Code: CaughtOOM, Count: len(earlier), Text: text}
 }

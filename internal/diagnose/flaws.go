@@ -25,11 +25,15 @@ func (f Flaws) weigh(d Diagnosis, failed bool) Diagnosis {
 	case f.Contradicted:
 		d.doubt(Low, "The trace contradicts the recorded memory, so the figures may be off.")
 	case f.NoTrace && !failed && f.Cut >= trace.CutInTrace:
-		return inconclusive("The file is cut short, and what is left holds no history to judge by. Copy it again, or dump it again.")
+		return inconclusive(
+			"The file is cut short, and what is left holds no history to judge by. Copy it again, or dump it again.")
 	case f.NoTrace && !failed:
-		return inconclusive(fmt.Sprintf("This snapshot has no history: %s is in use, of %s reserved. %s", units.Bytes(f.Allocated), units.Bytes(f.Reserved), d.Summary))
+		return inconclusive(fmt.Sprintf("This snapshot has no history: %s is in use, of %s reserved. %s",
+			units.Bytes(f.Allocated), units.Bytes(f.Reserved), d.Summary))
 	case f.Cut == trace.CutInTrace && d.Verdict == Healthy:
-		return inconclusive("Nothing is wrong in the part of the trace that was saved, but the newest events, where a failure would be, are missing.")
+		return inconclusive(
+			"Nothing is wrong in the part of the trace that was saved, but the newest events, " +
+				"where a failure would be, are missing.")
 	case f.Cut == trace.CutInTrace:
 		d.doubt(Low, "")
 	case f.Conflicts:
@@ -61,7 +65,9 @@ func (e Evidence) Recurring() bool {
 
 func leadWithCaught(d Diagnosis, e Evidence) Diagnosis {
 	if e.Recurring() && d.Verdict != Inconclusive {
-		d.Summary = fmt.Sprintf("The job keeps running out of memory and catching the error: %d times, right to the end, the worst from %s. Otherwise: %s",
+		d.Summary = fmt.Sprintf(
+			"The job keeps running out of memory and catching the error: %d times, right to the end, "+
+				"the worst from %s. Otherwise: %s",
 			e.Caught.Count, e.Caught.Cause(e.Card), d.Summary)
 		d.doubt(Low, "")
 	}

@@ -55,7 +55,12 @@ func Grows(changes []Change, steps int) (Growth, bool) {
 		return Growth{}, false
 	}
 	from := max(half, rises[0]-1)
-	return Growth{Held: level, Gained: level - first, PerStep: (level - halfway) / int64(steps-1-from), Steps: steps}, true
+	return Growth{
+		Held:    level,
+		Gained:  level - first,
+		PerStep: (level - halfway) / int64(steps-1-from),
+		Steps:   steps,
+	}, true
 }
 
 // stillRising reports whether the pause after the last rise is like those before it.
@@ -64,7 +69,8 @@ func stillRising(rises []int, steps int) bool {
 	last := rises[len(rises)-1]
 	allowed := (last - rises[0] + len(rises) - 2) / (len(rises) - 1)
 	// Rises that come by chance leave uneven gaps. Those of a cache that is filling up also thin out.
-	if early, _ := slices.BinarySearch(rises, steps/2); len(rises) >= manyRises && float64(len(rises)-early) >= lateShare*float64(len(rises)) {
+	if early, _ := slices.BinarySearch(rises, steps/2); len(rises) >= manyRises &&
+		float64(len(rises)-early) >= lateShare*float64(len(rises)) {
 		longest := 0
 		for i := 1; i < len(rises); i++ {
 			longest = max(longest, rises[i]-rises[i-1])
@@ -79,7 +85,8 @@ func SeriesGrows(floors []int64, stepsPerPoint int) (Growth, bool) {
 	if growth, ok := seriesGrows(floors, stepsPerPoint); ok {
 		return growth, true
 	}
-	// Batches of varying size make a total floor jitter. Its lows over longer stretches must then rise without exception.
+	// Batches of varying size make a total floor jitter. Its lows over longer stretches must then rise without
+	// exception.
 	const stretches = 10
 	width := len(floors) / stretches
 	if width < 2 {
@@ -108,7 +115,8 @@ func seriesGrows(floors []int64, stepsPerPoint int) (Growth, bool) {
 	return growth, ok
 }
 
-// FloorBearsOut reports whether the total floor rose with a site's growth. If not, the site only took over from another.
+// FloorBearsOut reports whether the total floor rose with a site's growth. If not, the site only took over from
+// another.
 // It compares the lowest floors of the first and last quarters, since tensors of varying size make single ones noisy.
 func FloorBearsOut(totals []int64, growth Growth) bool {
 	quarter := max(len(totals)/4, 1)

@@ -25,23 +25,30 @@ func judgeHistory(h *History, card units.Card) Diagnosis {
 		return d
 	}
 	if room := card.Room(); room > 0 && units.Share(h.PeakAllocated, room) >= nearlyFull {
-		return Diagnosis{Shortfall, Medium, fmt.Sprintf("No request failed, but tensors peak at %s, which is %s of the %s that this card leaves them.",
-			units.Bytes(h.PeakAllocated), units.Percent(h.PeakAllocated, room), units.Bytes(room))}
+		return Diagnosis{Shortfall, Medium,
+			fmt.Sprintf("No request failed, but tensors peak at %s, which is %s of the %s that this card leaves them.",
+				units.Bytes(h.PeakAllocated), units.Percent(h.PeakAllocated, room), units.Bytes(room))}
 	}
 	spare := h.PeakReserved - h.PeakAllocated
 	wasteful := spare > units.GiB && units.Share(spare, h.PeakReserved) > PatternShare
-	waste := fmt.Sprintf("%s was taken from the card for tensors that never needed more than %s.", units.Bytes(h.PeakReserved), units.Bytes(h.PeakAllocated))
+	waste := fmt.Sprintf("%s was taken from the card for tensors that never needed more than %s.",
+		units.Bytes(h.PeakReserved), units.Bytes(h.PeakAllocated))
 	switch {
 	case wasteful && h.HeldApart > spare/2:
-		d := Diagnosis{Fragmentation, High, "No request failed yet, but " + waste + " Separate streams or pools each keep a cache that the others cannot use."}
+		d := Diagnosis{Fragmentation, High,
+			"No request failed yet, but " + waste + " Separate streams or pools each keep a cache that the others " +
+				"cannot use."}
 		if h.Partial {
 			d.doubt(Low, "A graph captured before the recording began may need its pool without showing it.")
 		}
 		return d
 	case wasteful && h.Steps == 0:
-		return Diagnosis{Fragmentation, Low, "No request failed yet, but " + waste + " With no steps to compare, this may be a one-off."}
+		return Diagnosis{Fragmentation, Low,
+			"No request failed yet, but " + waste + " With no steps to compare, this may be a one-off."}
 	case wasteful && h.LateGrowth > h.PeakReserved/50:
-		d := Diagnosis{Fragmentation, High, "No request failed yet, but " + waste + " It kept taking more, because freed pieces did not fit later requests."}
+		d := Diagnosis{Fragmentation, High,
+			"No request failed yet, but " + waste + " It kept taking more, " +
+				"because freed pieces did not fit later requests."}
 		if h.Steps < leastSteps || h.FloorRate >= MaterialRate {
 			d.doubt(Medium, "A leak beside it is not excluded.")
 		}
@@ -64,7 +71,8 @@ func withErrors(d Diagnosis, count int) Diagnosis {
 }
 
 func healthy(h *History, wasteful bool) Diagnosis {
-	d := Diagnosis{Healthy, High, fmt.Sprintf("Tensors peak at %s, in %s taken from the card.", units.Bytes(h.PeakAllocated), units.Bytes(h.PeakReserved))}
+	d := Diagnosis{Healthy, High, fmt.Sprintf("Tensors peak at %s, in %s taken from the card.",
+		units.Bytes(h.PeakAllocated), units.Bytes(h.PeakReserved))}
 	if wasteful {
 		d.doubt(Medium, "That leaves much unused, but it stopped growing.")
 	}
@@ -74,9 +82,10 @@ func healthy(h *History, wasteful bool) Diagnosis {
 	case h.Steps < leastSteps:
 		d.doubt(Low, fmt.Sprintf("With only %s, a leak is not excluded.", units.Count(h.Steps, "whole step")))
 	case h.FloorRate >= MaterialRate:
-		d.doubt(Low, fmt.Sprintf("Live tensors were still rising, by %s a step, though no line behaves as a leak does. "+
-			"It may be a cache, a model or batches growing, but a leak is not excluded.",
-			units.Bytes(h.FloorRate)))
+		d.doubt(Low,
+			fmt.Sprintf("Live tensors were still rising, by %s a step, though no line behaves as a leak does. "+
+				"It may be a cache, a model or batches growing, but a leak is not excluded.",
+				units.Bytes(h.FloorRate)))
 	default:
 		what := "Nothing"
 		if len(h.Leaks) > 0 {
@@ -91,9 +100,11 @@ func healthy(h *History, wasteful bool) Diagnosis {
 }
 
 func leakDiagnosis(h *History, leak Growth) Diagnosis {
-	d := Diagnosis{Leak, High, fmt.Sprintf("Every step leaves %s more behind%s, over %d steps.", units.Bytes(leak.PerStep), at(leak), leak.Steps)}
+	d := Diagnosis{Leak, High, fmt.Sprintf("Every step leaves %s more behind%s, over %d steps.",
+		units.Bytes(leak.PerStep), at(leak), leak.Steps)}
 	if len(h.Leaks) > 1 && h.Leaks[0].PerStep < leak.PerStep*9/10 {
-		d.Summary = fmt.Sprintf("Every step leaves %s more behind, over %d steps. It comes from %d lines, most of all %s.",
+		d.Summary = fmt.Sprintf(
+			"Every step leaves %s more behind, over %d steps. It comes from %d lines, most of all %s.",
 			units.Bytes(leak.PerStep), leak.Steps, len(h.Leaks), leak.Site)
 	}
 	if h.Partial && leak.Held > leak.Gained+2*leak.PerStep {
@@ -121,6 +132,8 @@ func JudgeOverTime(floors []int64, secondsPerPoint float64) (Diagnosis, bool) {
 	if !ok || growth.PerStep < MaterialRate || len(floors) < sureSteps || secondsPerPoint <= 0 {
 		return Diagnosis{}, false
 	}
-	return Diagnosis{Leak, Low, fmt.Sprintf("Live tensors keep rising, by %s a minute. The job has no optimizer steps to go by, "+
-		"so this may also be a model loading or a cache filling.", units.Bytes(int64(float64(growth.PerStep)*60/secondsPerPoint)))}, true
+	return Diagnosis{Leak, Low,
+		fmt.Sprintf("Live tensors keep rising, by %s a minute. The job has no optimizer steps to go by, "+
+			"so this may also be a model loading or a cache filling.",
+			units.Bytes(int64(float64(growth.PerStep)*60/secondsPerPoint)))}, true
 }

@@ -31,17 +31,21 @@ var plainWordings = []struct {
 	{rejectedByCap, Diagnosis{Limit, High,
 		"The request was refused because it would pass per_process_memory_fraction."}},
 	{hasForm(oomlog.Rejected), inconclusive(
-		"The request would have passed the end of the card, and throw_on_cudamalloc_oom refused it before the cache was emptied. It may have fitted after that.")},
+		"The request would have passed the end of the card, and throw_on_cudamalloc_oom refused it before the cache " +
+			"was emptied. It may have fitted after that.")},
 	{hadRoomBut(oomlog.PastReserve), Diagnosis{Limit, High,
 		"The card had room, but the stream had used up the address space reserved for its expandable segments."}},
 	{hadRoomBut(oomlog.PoolRefused), inconclusive(
 		"The card had room, but a MemPool's own allocator refused the request. PyTorch does not know why.")},
 	{hasForm(oomlog.Runtime), inconclusive(
-		"The driver itself ran out of memory, outside PyTorch's allocator, so there are no figures. Most often another process fills the card, leaving no room to start.")},
+		"The driver itself ran out of memory, outside PyTorch's allocator, so there are no figures. " +
+			"Most often another process fills the card, leaving no room to start.")},
 	{hasForm(oomlog.Library), inconclusive(
-		"A CUDA library could not get memory of its own, and gives no figures. Either the card was nearly full, or an earlier kernel fault is showing late (CUDA_LAUNCH_BLOCKING=1 tells).")},
+		"A CUDA library could not get memory of its own, and gives no figures. Either the card was nearly full, " +
+			"or an earlier kernel fault is showing late (CUDA_LAUNCH_BLOCKING=1 tells).")},
 	{hasForm(oomlog.NVMLAssertion), inconclusive(
-		"This is an out-of-memory error in disguise. On MIG and Jetson, PyTorch fails while writing that message, so the figures are lost.")},
+		"This is an out-of-memory error in disguise. On MIG and Jetson, PyTorch fails while writing that message, " +
+			"so the figures are lost.")},
 	{hasForm(oomlog.Vague), inconclusive("The text speaks of a GPU out of memory, but gives no figures.")},
 }
 
@@ -78,9 +82,12 @@ func JudgeMessage(message *oomlog.Message, given units.Card) Reading {
 	noRoom := r.Card.Capacity == 0 && m.Free == oomlog.Unknown
 	switch {
 	case noRoom || min(m.Requested, m.Allocated, m.Reserved) == oomlog.Unknown:
-		r.Diagnosis = inconclusive("The message breaks off before the figures that would tell why. PyTorch 2.3 does that on device 0; otherwise look for a fuller copy.")
+		r.Diagnosis = inconclusive(
+			"The message breaks off before the figures that would tell why. " +
+				"PyTorch 2.3 does that on device 0; otherwise look for a fuller copy.")
 	case m.Allocated > m.Reserved+printedError || r.Card.Capacity > 0 && m.Free > r.Card.Capacity+printedError:
-		r.Diagnosis = inconclusive("The message's figures contradict each other, so it was probably edited or pieced together from two.")
+		r.Diagnosis = inconclusive(
+			"The message's figures contradict each other, so it was probably edited or pieced together from two.")
 		r.warn("inconsistent", "More is allocated than reserved, or more is free than the card holds.")
 	default:
 		r.judgeFigures(m)
@@ -95,7 +102,8 @@ func (r *Reading) warn(code, format string, args ...any) {
 func (r *Reading) takeCard(m oomlog.Figures) {
 	if m.Total > 0 {
 		if r.Card.Capacity > 0 && math.Abs(units.Share(r.Card.Capacity, m.Total)-1) > units.CloseCall {
-			r.warn("other_capacity", "The message gives the card's size, %s, so --capacity is not used.", units.Bytes(m.Total))
+			r.warn("other_capacity", "The message gives the card's size, %s, so --capacity is not used.",
+				units.Bytes(m.Total))
 		}
 		r.Card.Capacity = m.Total
 	}
@@ -124,7 +132,9 @@ func (r *Reading) judgeFigures(m oomlog.Figures) {
 	f, capacity := failureIn(m, r.Card), r.Card.Capacity
 	spilled := capacity > 0 && f.Room() > capacity+printedError
 	if spilled {
-		r.warn("inconsistent", "PyTorch counts %s reserved and %s free on a card of %s. Windows spills to system memory like this; the card's size is used instead.",
+		r.warn("inconsistent",
+			"PyTorch counts %s reserved and %s free on a card of %s. Windows spills to system memory like this; "+
+				"the card's size is used instead.",
 			units.Bytes(f.Reserved), units.Bytes(f.DeviceFree), units.Bytes(capacity))
 		f.Reserved = max(min(f.Reserved, capacity), f.Allocated)
 		f.DeviceFree = 0
@@ -135,16 +145,20 @@ func (r *Reading) judgeFigures(m oomlog.Figures) {
 	switch {
 	case spilled && f.Allocated > capacity:
 		r.Diagnosis = Diagnosis{Shortfall, Medium, fmt.Sprintf(
-			"Live tensors came to %s, more than the %s card holds, so they had already spilled to system memory. Totals alone cannot tell this from a leak.",
+			"Live tensors came to %s, more than the %s card holds, so they had already spilled to system memory. "+
+				"Totals alone cannot tell this from a leak.",
 			units.Bytes(f.Allocated), units.Bytes(capacity))}
 	case spilled:
 		r.doubt(Low, "")
 	case hidesCache && r.Verdict == External:
 		r.Diagnosis = inconclusive(fmt.Sprintf(
-			"Live tensors held only %s of %s. This message does not say whether the rest was the job's own cache, in pieces, or someone else's.",
+			"Live tensors held only %s of %s. This message does not say whether the rest was the job's own cache, "+
+				"in pieces, or someone else's.",
 			units.Bytes(f.Allocated), units.Bytes(capacity)))
 	case r.Verdict == Limit && f.Cap == 0 && m.Hint == oomlog.Predates:
-		r.doubt(Low, "This old a PyTorch would have printed a cap of its own. The limit may be the system's, such as a full Windows page file, or another process may have just let go.")
+		r.doubt(Low,
+			"This old a PyTorch would have printed a cap of its own. The limit may be the system's, "+
+				"such as a full Windows page file, or another process may have just let go.")
 	case m.Free == oomlog.Unknown && m.Form != oomlog.MPS && f.Requested <= capacity:
 		r.doubt(Low, "The message does not say how much was free, so other processes may have played a part.")
 	}

@@ -63,7 +63,8 @@ func Compare(before, after Input) *Result {
 	result.After, is = measure(after, newCode, &result.Warnings)
 	if moved := movedLines(oldCode, newCode); len(moved) > 0 {
 		was = renumber(was, moved)
-		result.Warnings = append(result.Warnings, "The code was edited between the two. Lines are numbered as in the second.")
+		result.Warnings = append(result.Warnings,
+			"The code was edited between the two. Lines are numbered as in the second.")
 	}
 	result.AllocatedDelta = result.After.Allocated - result.Before.Allocated
 	result.ReservedDelta = result.After.Reserved - result.Before.Reserved
@@ -82,7 +83,8 @@ func Compare(before, after Input) *Result {
 	})
 	for _, site := range sites {
 		if old, now := was[site], is[site]; old != now {
-			result.Sites = append(result.Sites, Site{site.OrNil(), now.bytes - old.bytes, now.blocks - old.blocks, old.bytes, now.bytes})
+			result.Sites = append(result.Sites,
+				Site{site.OrNil(), now.bytes - old.bytes, now.blocks - old.blocks, old.bytes, now.bytes})
 		}
 	}
 	return result
@@ -117,7 +119,11 @@ func measure(in Input, code source, warnings *[]string) (Side, map[stack.Site]ho
 		*warnings = append(*warnings, in.Source+" is cut short, so its totals are too low. Dump it again.")
 	}
 	if sites[stack.Site{}].bytes == side.Allocated && side.Allocated > 0 {
-		*warnings = append(*warnings, in.Source+` has no stacks, so no line can be named. Call torch.cuda.memory._record_memory_history("state") at start-up.`)
+		*warnings = append(
+			*warnings,
+			in.Source+` has no stacks, so no line can be named. Call `+
+				`torch.cuda.memory._record_memory_history("state") at start-up.`,
+		)
 	}
 	return side, sites
 }

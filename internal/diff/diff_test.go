@@ -17,7 +17,8 @@ func TestTheLeakingLineComesFirst(t *testing.T) {
 	if first.Site.Function != "keep_embedding" || first.Delta != 768*units.MiB || first.BlocksDelta != 12 {
 		t.Errorf("got %+v at %s", first, first.Site)
 	}
-	if steady := Compare(side(t, "pair-steady-a"), side(t, "pair-steady-b")); steady.AllocatedDelta != 0 || steady.ReservedDelta != 0 {
+	if steady := Compare(side(t, "pair-steady-a"), side(t, "pair-steady-b")); steady.AllocatedDelta != 0 ||
+		steady.ReservedDelta != 0 {
 		t.Errorf("a steady job gives %+v", steady)
 	}
 }

@@ -229,7 +229,8 @@ func damaged(err error) error {
 		return err
 	}
 	if errors.Is(err, xz.ErrMemlimit) {
-		return &ReadError{fmt.Sprintf("its xz dictionary is over %s; unpack it with xz first", units.Bytes(largestDictionary))}
+		return &ReadError{fmt.Sprintf("its xz dictionary is over %s; unpack it with xz first",
+			units.Bytes(largestDictionary))}
 	}
 	return &ReadError{fmt.Sprintf("it is damaged, or cannot be read: %v; copy it again", err)}
 }

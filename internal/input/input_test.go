@@ -41,7 +41,8 @@ func read(file input.File, options input.Options) (text string, err error) {
 func TestTextComesAsUTF8(t *testing.T) {
 	const text = "größe: out of memory\r\n"
 	for _, e := range []encoding.Encoding{
-		unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
 		unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
 	} {
 		data, err := e.NewEncoder().Bytes([]byte(text))

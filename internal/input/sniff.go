@@ -16,18 +16,28 @@ var legacyMagic = []byte("\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19")
 
 var (
 	oldPickleStart = regexp.MustCompile(`^(\([dl]p\d+\n|[}\]]q[\x00\x01])`)
-	jsonSnapshot   = regexp.MustCompile(`^\s*((\[\s*){20}|\{(?s:.*?[\s,])??"(segments|device_traces|allocator_settings|external_annotations)"\s*:\s*[\[{]|\[\s*\{(?s:.*?[\s,])??"(total_size|active_size)"\s*:)`)
+	jsonSnapshot   = regexp.MustCompile(
+		`^\s*((\[\s*){20}|\{(?s:.*?[\s,])??"(segments|device_traces|allocator_settings|` +
+			`external_annotations)"\s*:\s*[\[{]|\[\s*\{(?s:.*?[\s,])??"(total_size|active_size)"\s*:)`)
 )
 
 var lookAlikes = []struct {
 	start *regexp.Regexp
 	ForeignError
 }{
-	{regexp.MustCompile(`^version https://git-lfs`), ForeignError{"a Git LFS pointer", "fetch the real file with git lfs pull"}},
-	{regexp.MustCompile(`^\s*\[\s*\[\s*-?\d+\s*[,\]]`), ForeignError{What: "a profiler's memory timeline, which has no addresses"}},
-	{regexp.MustCompile(`^\s*\{(?s:.*?)"(traceEvents|deviceProperties)"\s*:`), ForeignError{What: "a profiler's trace"}},
+	{regexp.MustCompile(`^version https://git-lfs`),
+		ForeignError{"a Git LFS pointer", "fetch the real file with git lfs pull"}},
+	{
+		regexp.MustCompile(`^\s*\[\s*\[\s*-?\d+\s*[,\]]`),
+		ForeignError{What: "a profiler's memory timeline, which has no addresses"},
+	},
+	{
+		regexp.MustCompile(`^\s*\{(?s:.*?)"(traceEvents|deviceProperties)"\s*:`),
+		ForeignError{What: "a profiler's trace"},
+	},
 	{regexp.MustCompile(`^(?s:.{1,4})\x00{4}\{"`), ForeignError{What: "a safetensors checkpoint"}},
-	{regexp.MustCompile(`^(<!DOCTYPE html>(?s:.{0,600})<title>gpumem<|\{\s*"schema":\s*\d+,\s*"reports")`), ForeignError{"a report by gpumem", "give the file that it was made from"}},
+	{regexp.MustCompile(`^(<!DOCTYPE html>(?s:.{0,600})<title>gpumem<|\{\s*"schema":\s*\d+,\s*"reports")`),
+		ForeignError{"a report by gpumem", "give the file that it was made from"}},
 }
 
 var errEmpty = errors.New("the file is empty; if a job was to write it, the job died first")
@@ -69,11 +79,13 @@ func sniff(head []byte) (Format, error) {
 	return Text, nil
 }
 
-// startsWithWholeJSON reports whether more lines follow a list or an object, as they do in a log and not in a JSON file.
+// startsWithWholeJSON reports whether more lines follow a list or an object, as they do in a log and not in a JSON
+// file.
 func startsWithWholeJSON(head []byte) bool {
 	decoder := json.NewDecoder(bytes.NewReader(head))
 	var first json.RawMessage
-	if decoder.Decode(&first) != nil || first[0] != '[' && first[0] != '{' || bytes.Contains(first, []byte(`"total_size"`)) {
+	if decoder.Decode(&first) != nil || first[0] != '[' && first[0] != '{' ||
+		bytes.Contains(first, []byte(`"total_size"`)) {
 		return false
 	}
 	return len(bytes.TrimSpace(head[decoder.InputOffset():])) > 0

@@ -26,7 +26,8 @@ type Stats struct {
 	// Updated is in Unix seconds.
 	Updated float64  `json:"updated"`
 	Devices []Device `json:"devices"`
-	// Answered counts the requests for a snapshot that were dealt with. Answer is the last one's path, or empty if it failed.
+	// Answered counts the requests for a snapshot that were dealt with. Answer is the last one's path, or empty if it
+	// failed.
 	Answered int    `json:"answered"`
 	Answer   string `json:"answer"`
 }

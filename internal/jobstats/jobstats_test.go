@@ -27,11 +27,19 @@ func TestOnlyAJobsOwnFreshCountersAreRead(t *testing.T) {
 		{`{"format": 2}`, nil, "another version"},
 		{`{"format`, nil, "not valid"},
 		{valid, func(path string) error { return os.Chmod(filepath.Dir(path), 0o777) }, "not private"},
-		{valid, func(path string) error { _ = os.Remove(path); return syscall.Mkfifo(path, 0o600) }, "not a plain file"},
+		{valid, func(path string) error {
+			_ = os.Remove(path)
+			return syscall.Mkfifo(path, 0o600)
+		}, "not a plain file"},
 		{valid, func(path string) error { _ = os.Remove(path); return os.Symlink("../7.json", path) }, "escapes"},
 	} {
 		job := jobstats.Job{Root: t.TempDir(), UID: os.Geteuid(), PID: 7, Started: 5}
-		if path := testkit.Write(t, filepath.Join(job.Root, jobstats.Folder(job.UID)), "7.json", c.content); c.spoil != nil {
+		if path := testkit.Write(
+			t,
+			filepath.Join(job.Root, jobstats.Folder(job.UID)),
+			"7.json",
+			c.content,
+		); c.spoil != nil {
 			testkit.Must(t, c.spoil(path))
 		}
 		stats, err := job.Read(time.Unix(1001, 0))

@@ -22,11 +22,14 @@ func Open() (Reader, error) {
 	switch status := l.Init(); status {
 	case nvml.SUCCESS:
 	case nvml.ERROR_LIBRARY_NOT_FOUND:
-		return nil, errors.New("no NVIDIA driver was found (libnvidia-ml.so.1 does not load); run this on a machine with a GPU, or start the container with --gpus all")
+		return nil, errors.New(
+			"no NVIDIA driver was found (libnvidia-ml.so.1 does not load); " +
+				"run this on a machine with a GPU, or start the container with --gpus all")
 	case nvml.ERROR_DRIVER_NOT_LOADED:
 		return nil, errors.New("the NVIDIA kernel module is not loaded; check that nvidia-smi works")
 	case nvml.ERROR_LIB_RM_VERSION_MISMATCH:
-		return nil, errors.New("the NVIDIA library and kernel module are of different versions; reboot, or reinstall the driver")
+		return nil, errors.New(
+			"the NVIDIA library and kernel module are of different versions; reboot, or reinstall the driver")
 	default:
 		return nil, fmt.Errorf("NVML does not start: %s; check that nvidia-smi works", reason(status))
 	}

@@ -58,7 +58,15 @@ func (l *library) readMemory(handle nvml.Device, d *Device) {
 	}
 	if l.has("nvmlDeviceGetMemoryInfo_v2") {
 		if memory, status := handle.GetMemoryInfo_v2(); status == nvml.SUCCESS {
-			d.Total, d.DriverReserved, d.Used, d.Free = sizeOf(memory.Total), sizeOf(memory.Reserved), sizeOf(memory.Used), sizeOf(memory.Free)
+			d.Total, d.DriverReserved, d.Used, d.Free = sizeOf(
+				memory.Total,
+			), sizeOf(
+				memory.Reserved,
+			), sizeOf(
+				memory.Used,
+			), sizeOf(
+				memory.Free,
+			)
 			return
 		}
 	}
@@ -70,7 +78,8 @@ func (l *library) readMemory(handle nvml.Device, d *Device) {
 }
 
 func (l *library) readInstances(handle nvml.Device, index int) (instances []Device, partitioned bool) {
-	if !l.has("nvmlDeviceGetMigMode") || !l.has("nvmlDeviceGetMaxMigDeviceCount") || !l.has("nvmlDeviceGetMigDeviceHandleByIndex") {
+	if !l.has("nvmlDeviceGetMigMode") || !l.has("nvmlDeviceGetMaxMigDeviceCount") ||
+		!l.has("nvmlDeviceGetMigDeviceHandleByIndex") {
 		return nil, false
 	}
 	if mode, _, status := handle.GetMigMode(); status != nvml.SUCCESS || mode != nvml.DEVICE_MIG_ENABLE {

@@ -26,7 +26,8 @@ var lookalikes = []struct {
 	text []byte
 	Lookalike
 }{
-	{[]byte("oom_kill"), HostMemory}, {[]byte("oom-kill"), HostMemory}, {[]byte("OOMKilled"), HostMemory}, {[]byte("Killed process"), HostMemory},
+	{[]byte("oom_kill"), HostMemory}, {[]byte("oom-kill"), HostMemory}, {[]byte("OOMKilled"), HostMemory},
+	{[]byte("Killed process"), HostMemory},
 	{[]byte("DefaultCPUAllocator"), HostMemory}, {[]byte("`gpu_memory_utilization`"), VLLMCache},
 }
 
@@ -121,7 +122,10 @@ func (l *Log) markSuperseded() {
 	for _, m := range l.Messages {
 		m.Superseded = true
 		for who, at := range m.lastAt {
-			failedAgain := slices.ContainsFunc(m.followedOn(), func(track int) bool { return latest[key{who, track}] > at })
+			failedAgain := slices.ContainsFunc(
+				m.followedOn(),
+				func(track int) bool { return latest[key{who, track}] > at },
+			)
 			m.Superseded = m.Superseded && failedAgain
 		}
 	}

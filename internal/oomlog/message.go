@@ -87,5 +87,6 @@ func (f Figures) CanBeRecorded() bool {
 }
 
 func unknownFigures(form Form) Figures {
-	return Figures{form, NoHint, "", Unknown, Unknown, Unknown, Unknown, Unknown, Unknown, Unknown, Unknown, Unknown, Unknown}
+	return Figures{form, NoHint, "", Unknown, Unknown, Unknown, Unknown, Unknown, Unknown, Unknown, Unknown, Unknown,
+		Unknown}
 }

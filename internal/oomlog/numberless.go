@@ -14,8 +14,12 @@ type wording struct {
 var numberless = []wording{
 	{NVMLAssertion, regexp.MustCompile(`NVML_SUCCESS==r.{0,200}CachingAllocator`)},
 	{Library, regexp.MustCompile(`(CU|HIP)[A-Z]+_(STATUS_)?ALLOC_FAILED`)},
-	{Runtime, regexp.MustCompile(`(?i)(cuda|hip)(driver|runtime)?error(\(2\))?:outofmemory|(cuda|hip)_?error_?(out_?of_?memory|memoryallocation)`)},
-	{Vague, regexp.MustCompile(`(?i)(cuda|hip|xpu|npu|gpu|mpsbackend|RESOURCE_EXHAUSTED).{0,20}outofmemory|torch\.(cuda\.)?OutOfMemoryError:|outofmemory.{0,20}(cuda|gpu)`)},
+	{Runtime, regexp.MustCompile(
+		`(?i)(cuda|hip)(driver|runtime)?error(\(2\))?:outofmemory|(cuda|hip)_?error_?(out_?of_?memory|` +
+			`memoryallocation)`)},
+	{Vague, regexp.MustCompile(
+		`(?i)(cuda|hip|xpu|npu|gpu|mpsbackend|RESOURCE_EXHAUSTED).{0,20}outofmemory|` +
+			`torch\.(cuda\.)?OutOfMemoryError:|outofmemory.{0,20}(cuda|gpu)`)},
 }
 
 // wordingCache remembers what the patterns made of a text, since a server's log repeats one error without end.
@@ -27,7 +31,10 @@ func (c wordingCache) read(text, other string) (Form, bool) {
 	key := maskNumbers(text + "\n" + other)
 	index, seen := c[key]
 	if !seen {
-		index = slices.IndexFunc(numberless, func(w wording) bool { return w.pattern.MatchString(text) || w.pattern.MatchString(other) })
+		index = slices.IndexFunc(
+			numberless,
+			func(w wording) bool { return w.pattern.MatchString(text) || w.pattern.MatchString(other) },
+		)
 		if len(c) == mostRemembered {
 			clear(c)
 		}

@@ -22,7 +22,8 @@ type passage struct {
 	lead string
 }
 
-// reach is how far after a trigger its message's request may stand, and context how far a wording with no figures extends.
+// reach is how far after a trigger its message's request may stand, and context how far a wording with no figures
+// extends.
 const reach, context = 200, 40
 
 var (

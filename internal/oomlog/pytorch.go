@@ -50,7 +50,8 @@ func readPyTorch(h hit, wordings wordingCache) (Figures, process, bool) {
 // mayHaveFigures also holds for a passage too short to tell, as when long prefixes or padding filled what was read.
 func (p passage) mayHaveFigures(lookBack int) bool {
 	_, near := p.near(lookBack)
-	return len(p.text)-p.hit < reach || strings.Contains(near, requestPhrase) || strings.Contains(near, "Allocationondevice")
+	return len(p.text)-p.hit < reach || strings.Contains(near, requestPhrase) ||
+		strings.Contains(near, "Allocationondevice")
 }
 
 // figures reads the message that the trigger belongs to. lookBack is how far before the trigger it may have begun.
@@ -103,7 +104,8 @@ func deviceIn(text string) int {
 	return device
 }
 
-// parseRequest reads a message that has "Tried to allocate": text starts with that phrase, and lead is what came before.
+// parseRequest reads a message that has "Tried to allocate": text starts with that phrase, and lead is what came
+// before.
 func parseRequest(lead, text string) Figures {
 	f := unknownFigures(Caching)
 	if strings.HasPrefix(text, requestPhrase+"morethan1EB") {
@@ -112,7 +114,8 @@ func parseRequest(lead, text string) Figures {
 	f.Requested = sizeAfter(text, requestPhrase)
 	if at := strings.LastIndex(lead, "MPSbackend"); at >= 0 && !strings.Contains(lead[at:], requestPhrase) {
 		f.Form, f.Backend = MPS, "MPS"
-		f.Allocated, f.Others, f.Cap = sizeAfter(lead[at:], "MPSallocated:"), sizeAfter(lead[at:], "otherallocations:"), sizeAfter(lead[at:], "maxallowed:")
+		f.Allocated, f.Others, f.Cap = sizeAfter(lead[at:], "MPSallocated:"), sizeAfter(lead[at:],
+			"otherallocations:"), sizeAfter(lead[at:], "maxallowed:")
 		return f
 	}
 	if match := backendPattern.FindStringSubmatch(lead[max(len(lead)-20, 0):]); match != nil {
@@ -171,7 +174,8 @@ func (f *Figures) readProcesses(text string) {
 	named := strings.Contains(text, "thisprocesshas")
 	for _, size := range sizes {
 		f.Others += size
-		if extra := size - f.Reserved; !named && extra > -rounding && extra < largestContext && (f.Own == Unknown || size < f.Own) {
+		if extra := size - f.Reserved; !named && extra > -rounding && extra < largestContext &&
+			(f.Own == Unknown || size < f.Own) {
 			f.Own = size
 		}
 	}
@@ -184,7 +188,8 @@ func parseAsync(text string) Figures {
 	f := unknownFigures(Async)
 	f.Backend, f.Device = "CUDA", deviceIn(text)
 	f.Allocated, f.Requested = sizeAfter(text, "Currentlyallocated:"), sizeAfter(text, "Requested:")
-	f.Total, f.Free, f.Cap = sizeAfter(text, "Devicelimit:"), sizeAfter(text, "toCUDA):"), sizeAfter(text, "memoryfraction):")
+	f.Total, f.Free, f.Cap = sizeAfter(text, "Devicelimit:"), sizeAfter(text, "toCUDA):"), sizeAfter(text,
+		"memoryfraction):")
 	return f
 }
 

@@ -14,13 +14,18 @@ import (
 const (
 	mib, gib = units.MiB, units.GiB
 	none     = Unknown
-	modern   = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB. GPU 1 has a total capacity of 80.00 GiB of which 512.00 MiB is free. " +
-		"Process 77 has 8.00 GiB memory in use. Including non-PyTorch memory, this process has 71.00 GiB memory in use. Of the allocated memory " +
-		"60.00 GiB is allocated by PyTorch, and 10.00 GiB is reserved by PyTorch but unallocated. If reserved but unallocated memory is large try setting " +
-		"PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True to avoid fragmentation.  See documentation for Memory Management"
+	modern   = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB. " +
+		"GPU 1 has a total capacity of 80.00 GiB of which 512.00 MiB is free. " +
+		"Process 77 has 8.00 GiB memory in use. Including non-PyTorch memory, " +
+		"this process has 71.00 GiB memory in use. Of the allocated memory " +
+		"60.00 GiB is allocated by PyTorch, and 10.00 GiB is reserved by PyTorch but unallocated. " +
+		"If reserved but unallocated memory is large try setting " +
+		"PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True to avoid fragmentation. " +
+		" See documentation for Memory Management"
 )
 
-var modernFigures = Figures{Caching, NoHint, "CUDA", 1, 2 * gib, 80 * gib, 512 * mib, none, 60 * gib, 70 * gib, none, 71 * gib, 8 * gib}
+var modernFigures = Figures{Caching, NoHint, "CUDA", 1, 2 * gib, 80 * gib, 512 * mib, none, 60 * gib, 70 * gib, none,
+	71 * gib, 8 * gib}
 
 func scan(t testing.TB, text string) []*Message {
 	t.Helper()
@@ -45,33 +50,44 @@ func expectOne(t *testing.T, text string, want Figures) {
 func TestEveryWording(t *testing.T) {
 	for text, want := range map[string]Figures{
 		modern: modernFigures,
-		"CUDA out of memory. Tried to allocate 98.00 MiB (GPU 0; 8.00 GiB total capacity; 7.00 GiB already allocated; 512 bytes free; 256.00 MiB cached)": {
+		"CUDA out of memory. Tried to allocate 98.00 MiB (GPU 0; 8.00 GiB total capacity; " +
+			"7.00 GiB already allocated; 512 bytes free; 256.00 MiB cached)": {
 			Caching, Predates, "CUDA", 0, 98 * mib, 8 * gib, 512, none, 7 * gib, 7*gib + 256*mib, none, none, none},
-		"HIP out of memory. Tried to allocate 2.00 MiB (GPU 3; 16.00 GiB total capacity; 3.00 GiB already allocated; 9.00 GiB free; 4.00 GiB allowed; 4.00 GiB reserved in total by PyTorch)": {
+		"HIP out of memory. Tried to allocate 2.00 MiB (GPU 3; 16.00 GiB total capacity; 3.00 GiB already allocated; " +
+			"9.00 GiB free; 4.00 GiB allowed; 4.00 GiB reserved in total by PyTorch)": {
 			Caching, Predates, "HIP", 3, 2 * mib, 16 * gib, 9 * gib, 4 * gib, 3 * gib, 4 * gib, none, none, none},
-		"NPU out of memory. Tried to allocate 1.00 GiB (NPU 2; 60.00 GiB total capacity; 50.00 GiB already allocated; 51.00 GiB current active; 8.00 MiB free; 59.00 GiB reserved in total by PyTorch).": {
+		"NPU out of memory. Tried to allocate 1.00 GiB (NPU 2; 60.00 GiB total capacity; 50.00 GiB already " +
+			"allocated; 51.00 GiB current active; 8.00 MiB free; 59.00 GiB reserved in total by PyTorch).": {
 			Caching, Predates, "NPU", 2, gib, 60 * gib, 8 * mib, none, 50 * gib, 59 * gib, none, none, none},
-		"XPU out of memory. Tried to allocate 1.00 GiB. GPU 0 has a total capacity of 16.00 GiB. Of the allocated memory 15.00 GiB is allocated by PyTorch, and 4.00 MiB is reserved by PyTorch but unallocated.": {
+		"XPU out of memory. Tried to allocate 1.00 GiB. GPU 0 has a total capacity of 16.00 GiB. Of the allocated " +
+			"memory 15.00 GiB is allocated by PyTorch, and 4.00 MiB is reserved by PyTorch but unallocated.": {
 			Caching, NoHint, "XPU", 0, gib, 16 * gib, none, none, 15 * gib, 15*gib + 4*mib, none, none, none},
-		"MPS backend out of memory (MPS allocated: 17.00 GB, other allocations: 1.00 GB, max allowed: 18.00 GB). Tried to allocate 256.00 MB on private pool.": {
+		"MPS backend out of memory (MPS allocated: 17.00 GB, other allocations: 1.00 GB, max allowed: 18.00 GB). " +
+			"Tried to allocate 256.00 MB on private pool.": {
 			MPS, NoHint, "MPS", none, 256 * mib, none, none, 18 * gib, 17 * gib, none, none, none, gib},
-		"Allocation on device 0 would exceed allowed memory. (out of memory)\nCurrently allocated     : 6.00 GiB\nRequested               : 3.00 GiB\nDevice limit            : 8.00 GiB\n" +
-			"Free (according to CUDA): 0 bytes\nPyTorch limit (set by user-supplied memory fraction)\n                        : 17179869184.00 GiB": {
+		"Allocation on device 0 would exceed allowed memory. (out of memory)\nCurrently allocated     : 6.00 " +
+			"GiB\nRequested               : 3.00 GiB\nDevice limit            : 8.00 GiB\n" +
+			"Free (according to CUDA): 0 bytes\nPyTorch limit (set by user-supplied memory fraction)\n               " +
+			"         : 17179869184.00 GiB": {
 			Async, NoHint, "CUDA", 0, 3 * gib, 8 * gib, 0, none, 6 * gib, none, none, none, none},
-		"CUDA out of memory. Tried to allocate more than 1EB memory.":                                    unknownFigures(SizeBug),
-		"RuntimeError: CUDA error: out of memory":                                                        unknownFigures(Runtime),
-		"RuntimeError: CUDA error: out of memory\nRuntimeError: CUDA error: unknown error\n":             unknownFigures(Runtime),
-		"cuda runtime error (2) : out of memory at THCStorage.cu:58":                                     unknownFigures(Runtime),
-		"cuDNN error: CUDNN_STATUS_ALLOC_FAILED":                                                         unknownFigures(Library),
-		`NVML_SUCCESS == r INTERNAL ASSERT FAILED at "../c10/cuda/CUDACachingAllocator.cpp":830, please`: unknownFigures(NVMLAssertion),
-		"XPU out of memory, please use `empty_cache`":                                                    unknownFigures(Vague),
+		"CUDA out of memory. Tried to allocate more than 1EB memory.": unknownFigures(SizeBug),
+		"RuntimeError: CUDA error: out of memory":                     unknownFigures(Runtime),
+
+		"RuntimeError: CUDA error: out of memory\n" +
+			"RuntimeError: CUDA error: unknown error\n": unknownFigures(Runtime),
+		"cuda runtime error (2) : out of memory at THCStorage.cu:58": unknownFigures(Runtime),
+		"cuDNN error: CUDNN_STATUS_ALLOC_FAILED":                     unknownFigures(Library),
+		`NVML_SUCCESS == r INTERNAL ASSERT FAILED at ` +
+			`"../c10/cuda/CUDACachingAllocator.cpp":830, please`: unknownFigures(NVMLAssertion),
+		"XPU out of memory, please use `empty_cache`": unknownFigures(Vague),
 	} {
 		expectOne(t, text, want)
 	}
 }
 
 func TestOtherTalkOfMemoryIsNoMessage(t *testing.T) {
-	for _, text := range []string{"kernel: Out of memory: Killed process 7 (python)", "java.lang.OutOfMemoryError: Java heap space", "built by PyTorch", "except torch.cuda.OutOfMemoryError:"} {
+	for _, text := range []string{"kernel: Out of memory: Killed process 7 (python)", "java.lang.OutOfMemoryError: " +
+		"Java heap space", "built by PyTorch", "except torch.cuda.OutOfMemoryError:"} {
 		if messages := scan(t, text); len(messages) > 0 {
 			t.Errorf("%q gives %+v", text, messages[0])
 		}
@@ -79,7 +95,10 @@ func TestOtherTalkOfMemoryIsNoMessage(t *testing.T) {
 }
 
 func TestWrappingAtAnyWidthChangesNothing(t *testing.T) {
-	for _, frame := range []string{"%s\n", "%s\r\n", "[rank3]: %s\n", "2026-01-02 10:11:12 | ERROR | %s\n", "\x1b[31m%s\x1b[0m\n", "│ %s │\n", `%s\n`} {
+	for _, frame := range []string{
+		"%s\n", "%s\r\n", "[rank3]: %s\n", "2026-01-02 10:11:12 | ERROR | %s\n", "\x1b[31m%s\x1b[0m\n", "│ %s │\n",
+		`%s\n`,
+	} {
 		for width := 40; width <= 200; width++ {
 			var text strings.Builder
 			for rest := modern; rest != ""; rest = rest[min(width, len(rest)):] {
@@ -96,7 +115,8 @@ func TestAMessageIsFoundAcrossTheEdgeOfAChunk(t *testing.T) {
 	for _, edge := range []int{lookBehind + chunkSize, lookBehind + chunkSize + lookAhead} {
 		for offset := 0; offset < len(modern); offset += 23 {
 			text := strings.Repeat("\n", edge-offset) + modern + strings.Repeat("\n", 2*lookAhead)
-			if messages := scan(t, text); len(messages) != 1 || messages[0].Figures != modernFigures || messages[0].Copies != 1 || messages[0].Line != int64(edge-offset+1) {
+			if messages := scan(t, text); len(messages) != 1 || messages[0].Figures != modernFigures ||
+				messages[0].Copies != 1 || messages[0].Line != int64(edge-offset+1) {
 				t.Fatalf("%d bytes before %d: %+v", offset, edge, messages[0])
 			}
 		}
@@ -109,14 +129,16 @@ func TestRanksAndTracebacksAreKeptApart(t *testing.T) {
 [rank5]:   File "/job/other.py", line 9, in wait
 [rank2]:   File "/env/site-packages/torch/nn/functional.py", line 7, in gelu
 [rank2]: `+modern+"\n[rank5]: "+modern+"\ntorch.OutOfMemoryError: see above")
-	if m := messages[0]; len(messages) != 1 || m.Rank != 2 || m.Copies != 2 || m.Line != 5 || m.Traceback.Site.String() != "train.py:41 step" {
+	if m := messages[0]; len(messages) != 1 || m.Rank != 2 || m.Copies != 2 || m.Line != 5 ||
+		m.Traceback.Site.String() != "train.py:41 step" {
 		t.Errorf("got %d messages, the first %+v", len(messages), m)
 	}
 }
 
 func TestProcessesAreToldApartByTheirPrefixes(t *testing.T) {
 	for _, prefix := range []string{
-		"(Worker pid=%d, ip=10.0.0.1) ", "[pod/job-%d/main] ", "worker-%d  | ", "[1,%d]<stderr>:", "[pod/job-%d/main] [rank0]: ",
+		"(Worker pid=%d, ip=10.0.0.1) ", "[pod/job-%d/main] ", "worker-%d  | ", "[1,%d]<stderr>:",
+		"[pod/job-%d/main] [rank0]: ",
 	} {
 		var text string
 		for i, who := range []int{1, 2, 1} {
@@ -160,9 +182,12 @@ func TestATracebackKeepsItsLineHoweverItWasSaved(t *testing.T) {
 func TestTracebacks(t *testing.T) {
 	const inTorch = "/env/site-packages/torch/nn/functional.py"
 	for above, want := range map[string]string{
-		"  File \"/a/upload.py\", line 7, in push\n    s3.put()\nConnectionError: refused\nskipping a batch: ":                             "an unrecorded line",
-		"Cell In[12], line 5\n----> 5 out = model(x)\n\nFile " + inTorch + ":17, in Module.run(self)\n-> 17 return f()\n\n":                "<ipython-input-12>:5 <module>",
-		"<ipython-input-3-ab> in fit(model)\n      4 \n----> 5 model(x)\n\n" + inTorch + " in softmax(input)\n-> 1888 input.softmax()\n\n": "<ipython-input-3-ab>:5 fit",
+		"  File \"/a/upload.py\", line 7, in push\n    s3.put()\n" +
+			"ConnectionError: refused\nskipping a batch: ": "an unrecorded line",
+		"Cell In[12], line 5\n----> 5 out = model(x)\n\nFile " + inTorch + ":17, in Module.run(self)\n-> 17 return " +
+			"f()\n\n": "<ipython-input-12>:5 <module>",
+		"<ipython-input-3-ab> in fit(model)\n      4 \n----> 5 model(x)\n\n" + inTorch + " in softmax(input)\n-> " +
+			"1888 input.softmax()\n\n": "<ipython-input-3-ab>:5 fit",
 	} {
 		if got := scan(t, above+modern)[0].Traceback.Site.String(); got != want {
 			t.Errorf("got %s, want %s, from:\n%s", got, want, above)
@@ -176,7 +201,8 @@ func TestTheLastOfTooManyMessagesIsKept(t *testing.T) {
 		text.WriteString(strings.Replace(modern, "2.00 GiB", fmt.Sprintf("%d.00 MiB", i+1), 1) + "\n")
 	}
 	log, err := Scan(strings.NewReader(text.String()))
-	if err != nil || len(log.Messages) != MaxMessages || log.Omitted != 50 || log.Messages[MaxMessages-1].Requested != (MaxMessages+50)*mib {
+	if err != nil || len(log.Messages) != MaxMessages || log.Omitted != 50 ||
+		log.Messages[MaxMessages-1].Requested != (MaxMessages+50)*mib {
 		t.Errorf("kept %d and omitted %d", len(log.Messages), log.Omitted)
 	}
 }
@@ -193,7 +219,8 @@ func FuzzScan(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, m := range scan(t, string(data)) {
 			lines := int64(bytes.Count(data, []byte{'\n'})) + 1
-			if min(m.Requested, m.Total, m.Free, m.Cap, m.Allocated, m.Reserved, m.Own, m.Others) < Unknown || m.Line < 1 || m.Line > lines {
+			if min(m.Requested, m.Total, m.Free, m.Cap, m.Allocated, m.Reserved, m.Own, m.Others) < Unknown ||
+				m.Line < 1 || m.Line > lines {
 				t.Errorf("got %+v", m)
 			}
 		}
@@ -201,7 +228,8 @@ func FuzzScan(f *testing.F) {
 }
 
 func BenchmarkScanOneErrorRepeated(b *testing.B) {
-	text := strings.Repeat("CUDA out of memory. Tried to allocate 2.00 GiB\n10:11:12 CUDA error: out of memory\n", 10_000)
+	text := strings.Repeat("CUDA out of memory. Tried to allocate 2.00 GiB\n10:11:12 CUDA error: out of memory\n",
+		10_000)
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
 		scan(b, text)
@@ -209,7 +237,8 @@ func BenchmarkScanOneErrorRepeated(b *testing.B) {
 }
 
 func BenchmarkScan(b *testing.B) {
-	text := strings.Repeat("2026-01-02 10:11:12 INFO step 1200 loss 2.3141 tokens/s 18211 memory 61.2 GiB\n", 200_000) + modern
+	text := strings.Repeat("2026-01-02 10:11:12 INFO step 1200 loss 2.3141 tokens/s 18211 memory 61.2 GiB\n",
+		200_000) + modern
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
 		scan(b, text)

@@ -10,7 +10,8 @@ import (
 var sizeUnits = []struct {
 	name string
 	size float64
-}{{"GiB", units.GiB}, {"MiB", units.MiB}, {"KiB", units.KiB}, {"TiB", units.TiB}, {"GB", units.GiB}, {"MB", units.MiB}, {"KB", units.KiB}, {"bytes", 1}}
+}{{"GiB", units.GiB}, {"MiB", units.MiB}, {"KiB", units.KiB}, {"TiB", units.TiB}, {"GB", units.GiB}, {"MB", units.MiB},
+	{"KB", units.KiB}, {"bytes", 1}}
 
 func toBytes(number string, unit float64) int64 {
 	value, err := strconv.ParseFloat(number, 64)

@@ -4,7 +4,12 @@ import "testing"
 
 func TestWhatATerminalWouldActOnIsSpeltOut(t *testing.T) {
 	for text, want := range map[string]string{
-		"größe.py": "größe.py", "\x1b[2J": `\x1b[2J`, "a\r\nb": `a\x0d\x0ab`, "\u009b31m": `\x9b31m`, "\u202eyp.x": `\u202eyp.x`, "\x9b": "\ufffd",
+		"größe.py":   "größe.py",
+		"\x1b[2J":    `\x1b[2J`,
+		"a\r\nb":     `a\x0d\x0ab`,
+		"\u009b31m":  `\x9b31m`,
+		"\u202eyp.x": `\u202eyp.x`,
+		"\x9b":       "\ufffd",
 	} {
 		if got := Line(text); got != want {
 			t.Errorf("Line(%q) = %q, want %q", text, got, want)

@@ -11,7 +11,8 @@ import (
 
 var errInjected = errors.New("injected fault")
 
-// fakeGPU keeps books on what a probe takes. Its pools hand out chunks, and a block spans only those that are wholly free.
+// fakeGPU keeps books on what a probe takes. Its pools hand out chunks, and a block spans only those that are wholly
+// free.
 type fakeGPU struct {
 	chunk, free int64
 	uncapped    bool
@@ -98,7 +99,8 @@ func (g *fakeGPU) AllocAsync(pool cuda.Pool, _ cuda.Stream, size int64) (cuda.Ad
 		c.filled += part
 	}
 	p.Used += size
-	p.PeakUsed, p.PeakReserved, g.blocks[cuda.Address(handle)] = max(p.PeakUsed, p.Used), max(p.PeakReserved, p.Reserved), block
+	p.PeakUsed, p.PeakReserved, g.blocks[cuda.Address(handle)] = max(p.PeakUsed, p.Used), max(p.PeakReserved,
+		p.Reserved), block
 	return cuda.Address(handle), nil
 }
 

@@ -53,12 +53,14 @@ func (l *lab) judge(request, largestFree int64, usage cuda.Usage, history diagno
 	}))
 }
 
-// fragment leaves one small live block in each of a pool's chunks. Big holes would not do: the pool remaps whole free chunks.
+// fragment leaves one small live block in each of a pool's chunks. Big holes would not do: the pool remaps whole free
+// chunks.
 func fragment(l *lab) Outcome {
 	chunk := l.chunkSize()
 	kept, request := chunk/16, l.budget/4
 	pairs := l.budget / chunk
-	// fillAndAsk allocates the short-lived blocks, each followed by a long-lived one if lasting is set, frees them and asks.
+	// fillAndAsk allocates the short-lived blocks, each followed by a long-lived one if lasting is set, frees them and
+	// asks.
 	fillAndAsk := func(p, lasting *pool) (cuda.Usage, bool) {
 		var passing []*block
 		for range pairs {
@@ -76,7 +78,10 @@ func fragment(l *lab) Outcome {
 
 	mixed := l.newPool(l.budget, keeping)
 	usage, served := fillAndAsk(mixed, mixed)
-	o := Outcome{Cure: "Allocate long-lived blocks first, or give them a pool of their own (cudaMemPoolCreate, torch.cuda.MemPool)."}
+	o := Outcome{
+		Cure: "Allocate long-lived blocks first, or give them a pool of their own (cudaMemPoolCreate, " +
+			"torch.cuda.MemPool).",
+	}
 	o.Cases = []Case{newCase("short- and long-lived mixed", false, usage.Used, usage.Reserved, l.answer(served))}
 	largest := request
 	if !served {
@@ -101,14 +106,18 @@ func fragment(l *lab) Outcome {
 	ownUsage := l.usage(own)
 	o.Cases = append(o.Cases,
 		newCase("long-lived first", true, first.Used, first.Reserved, l.answer(firstServed)),
-		newCase("long-lived in their own pool", true, apart.Used+ownUsage.Used, apart.Reserved+ownUsage.Reserved, l.answer(apartServed)))
+		newCase("long-lived in their own pool", true, apart.Used+ownUsage.Used, apart.Reserved+ownUsage.Reserved,
+			l.answer(apartServed)))
 
 	o.Reproduced = !served && firstServed && apartServed
-	o.Shows = fmt.Sprintf("The pool takes memory in chunks of %s, and one %s block in each pins them all. With %s of it unused, "+
-		"the largest request served is %s, against %s asked for, and a trim returns %s.",
-		units.Bytes(chunk), units.Bytes(kept), units.Percent(usage.Reserved-usage.Used, usage.Reserved), units.Bytes(largest), units.Bytes(request), units.Amount(trimmed))
+	o.Shows = fmt.Sprintf(
+		"The pool takes memory in chunks of %s, and one %s block in each pins them all. With %s of it unused, "+
+			"the largest request served is %s, against %s asked for, and a trim returns %s.",
+		units.Bytes(chunk), units.Bytes(kept), units.Percent(usage.Reserved-usage.Used, usage.Reserved),
+		units.Bytes(largest), units.Bytes(request), units.Amount(trimmed))
 	if served {
-		o.Shows = fmt.Sprintf("The pool served %s although each of its %s chunks held a live block.", units.Bytes(request), units.Bytes(chunk))
+		o.Shows = fmt.Sprintf("The pool served %s although each of its %s chunks held a live block.",
+			units.Bytes(request), units.Bytes(chunk))
 	}
 	return o
 }

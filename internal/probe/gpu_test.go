@@ -24,7 +24,8 @@ func TestGPUReachesTheVerdictsAndIsLeftAsItWas(t *testing.T) {
 	result, err := Run(t.Context(), gpu, Scenarios, DefaultBudget)
 	testkit.Must(t, err)
 	for _, o := range result.Scenarios {
-		if want, judged := wantVerdicts[o.Name]; o.VerifiedBytes == 0 || judged && (!o.Reproduced || o.Diagnosis.Verdict != want) {
+		if want, judged := wantVerdicts[o.Name]; o.VerifiedBytes == 0 ||
+			judged && (!o.Reproduced || o.Diagnosis.Verdict != want) {
 			t.Errorf("%+v", o)
 		}
 	}

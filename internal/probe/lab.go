@@ -74,7 +74,12 @@ func (l *lab) newStream() cuda.Stream {
 }
 
 // keeping is a pool as a framework sets it up: it keeps what is freed, and every policy for reuse is on.
-var keeping = cuda.PoolOptions{ReleaseThreshold: math.MaxInt64, FollowEvents: true, Opportunistic: true, InternalDependencies: true}
+var keeping = cuda.PoolOptions{
+	ReleaseThreshold:     math.MaxInt64,
+	FollowEvents:         true,
+	Opportunistic:        true,
+	InternalDependencies: true,
+}
 
 // newPool makes a pool of at most limit bytes. The limits of the pools alive at once must stay within the budget.
 func (l *lab) newPool(limit int64, options cuda.PoolOptions) *pool {
@@ -130,7 +135,9 @@ func (l *lab) verify(b *block) {
 func (l *lab) alloc(p *pool, size int64) *block {
 	b := l.try(p, l.main, size)
 	if b == nil {
-		l.note(fmt.Errorf("a %s request failed while setting up; another process may have taken the memory, so try again or lower --budget", units.Bytes(size)))
+		l.note(fmt.Errorf(
+			"a %s request failed while setting up; another process may have taken the memory, "+
+				"so try again or lower --budget", units.Bytes(size)))
 	}
 	return b
 }
@@ -201,7 +208,9 @@ func (l *lab) finish() error {
 	}
 	mismatches, err := l.device.Mismatches()
 	if l.note(err); mismatches > 0 {
-		l.note(fmt.Errorf("%d words of GPU memory did not hold what was written to them, so no figure can be trusted; check the card and its driver", mismatches))
+		l.note(fmt.Errorf(
+			"%d words of GPU memory did not hold what was written to them, so no figure can be trusted; "+
+				"check the card and its driver", mismatches))
 	}
 	return l.err
 }

@@ -36,7 +36,8 @@ func (l *lab) train(name string, cure bool, t training) (Case, *diagnose.Diagnos
 					history.Leaks = []diagnose.Growth{growth}
 				}
 				result := fmt.Sprintf("%s, step %d", l.answer(false), step+1)
-				return newCase(name, cure, usage.Used, usage.Reserved, result), l.judge(size, l.largestRequest(p, size), usage, history)
+				return newCase(name, cure, usage.Used, usage.Reserved, result), l.judge(size, l.largestRequest(p, size),
+					usage, history)
 			}
 			held = append(held, b)
 		}
@@ -58,10 +59,18 @@ func leak(l *lab) Outcome {
 	work.drop = true
 	cure, cureFailure := l.train("dropping the last one", true, work)
 	return Outcome{
-		Reproduced: diagnosis != nil && diagnosis.Verdict == diagnose.Leak && cureFailure == nil, Diagnosis: diagnosis, Cases: []Case{problem, cure},
-		Shows: fmt.Sprintf("Each step keeps %s. Unlike in fragmentation, it is used memory that climbs, and the pool has %s cached at the end.",
-			units.Bytes(work.kept), units.Amount(*problem.CachedUnused)),
-		Cure: "Free what each step keeps. In PyTorch: loss.item(), or tensor.detach().cpu(). No allocator setting helps.",
+		Reproduced: diagnosis != nil && diagnosis.Verdict == diagnose.Leak &&
+			cureFailure == nil,
+		Diagnosis: diagnosis,
+		Cases:     []Case{problem, cure},
+		Shows: fmt.Sprintf(
+			"Each step keeps %s. Unlike in fragmentation, it is used memory that climbs, "+
+				"and the pool has %s cached at the end.",
+			units.Bytes(work.kept),
+			units.Amount(*problem.CachedUnused),
+		),
+		Cure: "Free what each step keeps. In PyTorch: loss.item(), or tensor.detach().cpu(). " +
+			"No allocator setting helps.",
 	}
 }
 
@@ -72,9 +81,16 @@ func shortfall(l *lab) Outcome {
 	work.steps, work.layerSize = 2*work.steps, work.layerSize/2
 	cure, cureFailure := l.train("half the batch, twice", true, work)
 	return Outcome{
-		Reproduced: diagnosis != nil && diagnosis.Verdict == diagnose.Shortfall && cureFailure == nil, Diagnosis: diagnosis, Cases: []Case{problem, cure},
-		Shows: fmt.Sprintf("One step needs %s at once, of a budget of %s. Nothing builds up, and the pool has %s cached at the end.",
-			units.Bytes(needed), units.Bytes(l.budget), units.Amount(*problem.CachedUnused)),
+		Reproduced: diagnosis != nil && diagnosis.Verdict == diagnose.Shortfall &&
+			cureFailure == nil,
+		Diagnosis: diagnosis,
+		Cases:     []Case{problem, cure},
+		Shows: fmt.Sprintf(
+			"One step needs %s at once, of a budget of %s. Nothing builds up, and the pool has %s cached at the end.",
+			units.Bytes(needed),
+			units.Bytes(l.budget),
+			units.Amount(*problem.CachedUnused),
+		),
 		Cure: "Hold less at once: a smaller batch, checkpointing or sharding. No allocator setting helps.",
 	}
 }

@@ -74,7 +74,14 @@ type Case struct {
 }
 
 func newCase(name string, cure bool, used, reserved int64, result string) Case {
-	return Case{Name: name, Cure: cure, Used: &used, Reserved: &reserved, CachedUnused: new(reserved - used), Result: result}
+	return Case{
+		Name:         name,
+		Cure:         cure,
+		Used:         &used,
+		Reserved:     &reserved,
+		CachedUnused: new(reserved - used),
+		Result:       result,
+	}
 }
 
 // affordable is the most that a probe may take: it leaves others a tenth of what is free, and 1 GiB at least.
@@ -92,7 +99,9 @@ func Run(ctx context.Context, device cuda.Device, scenarios []Scenario, budget i
 	case budget < leastBudget:
 		return nil, fmt.Errorf("the scenarios need a budget of %s or more; raise --budget", units.Bytes(leastBudget))
 	case spare < leastBudget:
-		return nil, fmt.Errorf("the card can spare only %s, and the scenarios need %s; choose another --device, or wait", units.Bytes(spare), units.Bytes(leastBudget))
+		return nil, fmt.Errorf(
+			"the card can spare only %s, and the scenarios need %s; choose another --device, or wait",
+			units.Bytes(spare), units.Bytes(leastBudget))
 	}
 	result := &Result{GPU: device.Info(), Budget: min(budget, spare) / budgetStep * budgetStep}
 	for _, scenario := range scenarios {

@@ -11,7 +11,11 @@ import (
 	"gpumem/internal/units"
 )
 
-var wantVerdicts = map[string]diagnose.Verdict{"fragment": diagnose.Fragmentation, "leak": diagnose.Leak, "shortfall": diagnose.Shortfall}
+var wantVerdicts = map[string]diagnose.Verdict{
+	"fragment":  diagnose.Fragmentation,
+	"leak":      diagnose.Leak,
+	"shortfall": diagnose.Shortfall,
+}
 
 func TestScenariosStayWithinTheBudgetAndReachTheirVerdicts(t *testing.T) {
 	for _, budget := range []int64{units.GiB, 1300 * units.MiB, 4 * units.GiB} {
@@ -25,7 +29,8 @@ func TestScenariosStayWithinTheBudgetAndReachTheirVerdicts(t *testing.T) {
 					t.Errorf("took %s, and kept %d handles", units.Bytes(gpu.peak), len(gpu.open))
 				}
 				for _, o := range result.Scenarios {
-					if want, judged := wantVerdicts[o.Name]; judged && (!o.Reproduced && !uncapped || o.Diagnosis.Verdict != want) {
+					if want, judged := wantVerdicts[o.Name]; judged &&
+						(!o.Reproduced && !uncapped || o.Diagnosis.Verdict != want) {
 						t.Errorf("%s: %+v", o.Name, o.Diagnosis)
 					}
 				}
@@ -72,8 +77,10 @@ func TestAFaultOrAnInterruptionAnywhereFreesEverything(t *testing.T) {
 					if interrupt(); calls < at {
 						return
 					}
-					if err != nil && !errors.Is(err, want) || err == nil && errors.Is(want, errInjected) || len(gpu.open) > 0 || calls > at+1 {
-						t.Fatalf("%v at call %d: got %v after %d calls, with %d handles open", want, at, err, calls, len(gpu.open))
+					if err != nil && !errors.Is(err, want) || err == nil && errors.Is(want, errInjected) ||
+						len(gpu.open) > 0 || calls > at+1 {
+						t.Fatalf("%v at call %d: got %v after %d calls, with %d handles open", want, at, err, calls,
+							len(gpu.open))
 					}
 				}
 			}
@@ -106,7 +113,8 @@ func TestReplayPlaysEveryRequestOrSaysHowMuchToAllow(t *testing.T) {
 	testkit.Contains(t, fmt.Sprint(err), "--budget 15GiB")
 	result, err := Replay(t.Context(), gpu, history, 15*units.GiB)
 	testkit.Must(t, err)
-	if share := units.Share(result.PeakUsed, history.PeakAllocated); share < 0.99 || share > 1 || result.Allocations != len(history.Blocks)+1 || len(gpu.open) > 0 {
+	if share := units.Share(result.PeakUsed, history.PeakAllocated); share < 0.99 || share > 1 ||
+		result.Allocations != len(history.Blocks)+1 || len(gpu.open) > 0 {
 		t.Errorf("got %+v", result)
 	}
 }

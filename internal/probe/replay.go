@@ -59,8 +59,14 @@ func Replay(ctx context.Context, device cuda.Device, t *timeline.Timeline, budge
 		return nil, needMore(needed, min(budget, spare), spare)
 	}
 	r := &Replayed{
-		GPU: device.Info(), Budget: l.budget, Allocations: player.count, VerifiedBytes: l.verified,
-		RecordedPeakAllocated: t.PeakAllocated, RecordedPeakReserved: t.PeakReserved, PeakUsed: usage.PeakUsed, PeakReserved: usage.PeakReserved,
+		GPU:                   device.Info(),
+		Budget:                l.budget,
+		Allocations:           player.count,
+		VerifiedBytes:         l.verified,
+		RecordedPeakAllocated: t.PeakAllocated,
+		RecordedPeakReserved:  t.PeakReserved,
+		PeakUsed:              usage.PeakUsed,
+		PeakReserved:          usage.PeakReserved,
 	}
 	r.conclude(t, room)
 	return r, nil
@@ -69,7 +75,9 @@ func Replay(ctx context.Context, device cuda.Device, t *timeline.Timeline, budge
 func needMore(needed, budget, spare int64) error {
 	enough := units.RoundUp(max(needed, budget)*3/2, units.GiB)
 	if needed >= spare || budget >= spare {
-		return fmt.Errorf("the replay holds %s at its peak, and with the pool's cache needs more than the %s that this card can spare; use a larger or emptier one",
+		return fmt.Errorf(
+			"the replay holds %s at its peak, and with the pool's cache needs more than the %s that this card can "+
+				"spare; use a larger or emptier one",
 			units.Bytes(needed), units.Bytes(spare))
 	}
 	return fmt.Errorf("the replay holds %s at its peak, and does not fit a budget of %s; allow --budget %dGiB",
@@ -81,13 +89,19 @@ func (r *Replayed) conclude(t *timeline.Timeline, room int64) {
 	pool, native := units.Bytes(r.PeakReserved), units.Bytes(r.RecordedPeakReserved)
 	switch {
 	case room > 0 && r.PeakReserved <= room:
-		r.Helps, r.Answer = true, fmt.Sprintf("backend:cudaMallocAsync gets past the failed request: it reserves %s of the %s that the job had.", pool, units.Bytes(room))
+		r.Helps, r.Answer = true, fmt.Sprintf(
+			"backend:cudaMallocAsync gets past the failed request: it reserves %s of the %s that the job had.", pool,
+			units.Bytes(room))
 	case room > 0:
-		r.Answer = fmt.Sprintf("backend:cudaMallocAsync reserves %s to get past the failed request, more than the %s that the job had.", pool, units.Bytes(room))
+		r.Answer = fmt.Sprintf(
+			"backend:cudaMallocAsync reserves %s to get past the failed request, more than the %s that the job had.",
+			pool, units.Bytes(room))
 	case units.Share(r.PeakReserved, r.RecordedPeakReserved) < clearly:
-		r.Helps, r.Answer = true, fmt.Sprintf("backend:cudaMallocAsync helps: it reserves %s where the recording took %s.", pool, native)
+		r.Helps, r.Answer = true, fmt.Sprintf(
+			"backend:cudaMallocAsync helps: it reserves %s where the recording took %s.", pool, native)
 	default:
-		r.Answer = fmt.Sprintf("backend:cudaMallocAsync does not help: it reserves %s where the recording took %s.", pool, native)
+		r.Answer = fmt.Sprintf("backend:cudaMallocAsync does not help: it reserves %s where the recording took %s.",
+			pool, native)
 	}
 	r.Caveats = []string{}
 	add := func(applies bool, text string) {
@@ -95,7 +109,9 @@ func (r *Replayed) conclude(t *timeline.Timeline, room int64) {
 			r.Caveats = append(r.Caveats, text)
 		}
 	}
-	add(r.Helps, "PyTorch cannot record snapshots under that backend. gpumem whatif may find a native setting that does as well.")
+	add(r.Helps,
+		"PyTorch cannot record snapshots under that backend. gpumem whatif may find a native setting that does "+
+			"as well.")
 	add(room > 0, "The trace ends at the failed request, so the job may need more later.")
 	add(t.OlderBlocks > 0, "The trace is partial: older blocks are placed first, into an empty pool.")
 	add(r.PeakReserved > r.Budget-budgetStep, "The pool reached the budget, so with more room it might reserve more.")

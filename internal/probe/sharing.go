@@ -26,7 +26,10 @@ var handOvers = []handOver{
 }
 
 func streams(l *lab) Outcome {
-	o := Outcome{Cure: "Leave the three cudaMemPoolReuse attributes on, and order streams with events. Turn off the last two only for repeatable runs."}
+	o := Outcome{
+		Cure: "Leave the three cudaMemPoolReuse attributes on, and order streams with events. " +
+			"Turn off the last two only for repeatable runs.",
+	}
 	other := l.newStream()
 	mattered := 0
 	for _, h := range handOvers {
@@ -38,8 +41,11 @@ func streams(l *lab) Outcome {
 		}
 	}
 	o.Reproduced = mattered > 0
-	o.Shows = fmt.Sprintf("One stream frees %s and another asks for as much: after an event, after the free has finished, or with the free still pending "+
-		"and the pool at its cap. In %d of the %d cases the block is reused only with its policy on.", units.Bytes(l.budget/8), mattered, len(handOvers))
+	o.Shows = fmt.Sprintf(
+		"One stream frees %s and another asks for as much: after an event, after the free has finished, "+
+			"or with the free still pending "+
+			"and the pool at its cap. In %d of the %d cases the block is reused only with its policy on.",
+		units.Bytes(l.budget/8), mattered, len(handOvers))
 	return o
 }
 
@@ -103,9 +109,13 @@ func twoPools(l *lab) Outcome {
 	one := run("one shared pool", true, l.newPool(l.budget, keeping))
 	ratio := units.Share(*two.Reserved, *one.Reserved)
 	return Outcome{
-		Reproduced: ratio > 1.5, Cases: []Case{two, one},
-		Shows: fmt.Sprintf("Two libraries take turns. With a pool each they reserve %.1f times what they do sharing one.", ratio),
-		Cure:  "Route every library through one allocator, or give each pool a release threshold.",
+		Reproduced: ratio > 1.5,
+		Cases:      []Case{two, one},
+		Shows: fmt.Sprintf(
+			"Two libraries take turns. With a pool each they reserve %.1f times what they do sharing one.",
+			ratio,
+		),
+		Cure: "Route every library through one allocator, or give each pool a release threshold.",
 	}
 }
 
@@ -139,10 +149,18 @@ func graphs(l *lab) Outcome {
 	launchAll(p, func() cuda.Stream { return l.main })
 	together := measure(fmt.Sprintf("%d graphs, one stream", count), true, "launched")
 	return Outcome{
-		Reproduced: *destroyed.Reserved > *trimmed.Reserved, Cases: []Case{apart, destroyed, trimmed, together},
-		Shows: fmt.Sprintf("Graphs that each allocate %s hold %s on separate streams and %s on one. After they are destroyed, %s stays reserved.",
-			units.Bytes(size), units.Bytes(*apart.Reserved), units.Bytes(*together.Reserved), units.Bytes(*destroyed.Reserved)),
-		Cure: "Launch graphs on one stream, and call cudaDeviceGraphMemTrim after destroying them. In PyTorch, share a graph_pool_handle().",
+		Reproduced: *destroyed.Reserved > *trimmed.Reserved,
+		Cases:      []Case{apart, destroyed, trimmed, together},
+		Shows: fmt.Sprintf(
+			"Graphs that each allocate %s hold %s on separate streams and %s on one. "+
+				"After they are destroyed, %s stays reserved.",
+			units.Bytes(size),
+			units.Bytes(*apart.Reserved),
+			units.Bytes(*together.Reserved),
+			units.Bytes(*destroyed.Reserved),
+		),
+		Cure: "Launch graphs on one stream, and call cudaDeviceGraphMemTrim after destroying them. " +
+			"In PyTorch, share a graph_pool_handle().",
 	}
 }
 

@@ -32,7 +32,8 @@ func threshold(l *lab) Outcome {
 	const sizes, steps = 4, 200
 	unit := min(64*units.MiB, l.budget/16)
 	sizeOf := func(step int) int64 { return unit * int64(1+step%sizes) }
-	// Verifying reads as much as filling writes. It is done in the warm-up only, to time the allocator and not the kernels.
+	// Verifying reads as much as filling writes. It is done in the warm-up only, to time the allocator and not the
+	// kernels.
 	finish := func(step int, b *block, free func() error) {
 		if step < sizes {
 			l.verify(b)
@@ -72,13 +73,19 @@ func threshold(l *lab) Outcome {
 
 	ratio := *releasing.Microseconds / max(*kept.Microseconds, 1)
 	return Outcome{
-		Reproduced: ratio >= 2, Figures: map[string]int64{"trimmed": trimmed},
+		Reproduced: ratio >= 2,
+		Figures:    map[string]int64{"trimmed": trimmed},
 		Cases: []Case{
 			releasing, timed(Case{Name: "cudaMalloc and cudaFree"}, plain), kept,
 			newCase("kept pool after a burst", false, burst.Used, burst.Reserved, "still held"),
 			newCase("after cudaMemPoolTrimTo", true, after.Used, after.Reserved, units.Bytes(trimmed)+" returned"),
 		},
-		Shows: fmt.Sprintf("At threshold 0 the pool gives everything back at each synchronisation, and a step takes %.1f times as long as with a kept pool.", ratio),
-		Cure:  "Set cudaMemPoolAttrReleaseThreshold to the working set or more, and call cudaMemPoolTrimTo after a burst.",
+		Shows: fmt.Sprintf(
+			"At threshold 0 the pool gives everything back at each synchronisation, "+
+				"and a step takes %.1f times as long as with a kept pool.",
+			ratio,
+		),
+		Cure: "Set cudaMemPoolAttrReleaseThreshold to the working set or more, " +
+			"and call cudaMemPoolTrimTo after a burst.",
 	}
 }

@@ -6,7 +6,8 @@ import (
 	"gpumem/internal/units"
 )
 
-// varlen runs steps of rising length twice. Each holds a block for every layer, and leaves small ones that live a while.
+// varlen runs steps of rising length twice. Each holds a block for every layer, and leaves small ones that live a
+// while.
 // Those must be there: the pool remaps whole free chunks, so steps that free everything strand nothing.
 func varlen(l *lab) Outcome {
 	const steps, layers, buckets, longest = 100, 32, 4, 2048
@@ -30,15 +31,22 @@ func varlen(l *lab) Outcome {
 			l.sync()
 		}
 		usage := l.usage(p)
-		return newCase(name, cure, usage.PeakUsed, usage.PeakReserved, units.Percent(usage.PeakReserved-usage.PeakUsed, usage.PeakReserved)+" never needed")
+		return newCase(name, cure, usage.PeakUsed, usage.PeakReserved,
+			units.Percent(usage.PeakReserved-usage.PeakUsed, usage.PeakReserved)+" never needed")
 	}
-	changing, bucketed := run("a new length each step", false, 1), run(fmt.Sprintf("padded to %d lengths", buckets), true, longest/buckets)
+	changing, bucketed := run("a new length each step", false, 1), run(fmt.Sprintf("padded to %d lengths", buckets),
+		true, longest/buckets)
 	const clearly = 1.2
 	return Outcome{
-		Reproduced: float64(*changing.CachedUnused) > clearly*float64(*bucketed.CachedUnused) && *changing.Reserved > *bucketed.Reserved,
-		Cases:      []Case{changing, bucketed},
-		Shows: fmt.Sprintf("When sizes keep changing, the pool reserves %s that it never needs; when they are padded, %s. "+
-			"PyTorch's own allocator can lose far more, since it cannot remap what is free.", units.Amount(*changing.CachedUnused), units.Amount(*bucketed.CachedUnused)),
+		Reproduced: float64(*changing.CachedUnused) > clearly*float64(*bucketed.CachedUnused) &&
+			*changing.Reserved > *bucketed.Reserved,
+		Cases: []Case{changing, bucketed},
+		Shows: fmt.Sprintf(
+			"When sizes keep changing, the pool reserves %s that it never needs; when they are padded, %s. "+
+				"PyTorch's own allocator can lose far more, since it cannot remap what is free.",
+			units.Amount(*changing.CachedUnused),
+			units.Amount(*bucketed.CachedUnused),
+		),
 		Cure: "Pad sizes to a few buckets, so that a freed block fits a later request.",
 	}
 }

@@ -31,7 +31,9 @@ func (o *Outcome) collect(folder string) {
 		o.Remarks = append(o.Remarks, "nothing was recorded: "+whyNothing(marks, o.Status))
 	}
 	if o.Status == statusKilled {
-		o.Remarks = append(o.Remarks, "status 137 means SIGKILL, which most often comes from running out of host memory, not GPU memory; check dmesg or the scheduler's log")
+		o.Remarks = append(o.Remarks,
+			"status 137 means SIGKILL, which most often comes from running out of host memory, not GPU memory; "+
+				"check dmesg or the scheduler's log")
 	}
 }
 
@@ -42,17 +44,21 @@ func whyNothing(marks map[string]string, status int) string {
 	}
 	switch {
 	case !reached("python"):
-		return "no Python of version 3.8 or later loaded the hook. It travels in PYTHONPATH, which python -I, -E and -S ignore, and which a script or a container may replace"
+		return "no Python of version 3.8 or later loaded the hook. It travels in PYTHONPATH, which python -I, " +
+			"-E and -S ignore, and which a script or a container may replace"
 	case !reached("cuda") && status != 0:
 		return fmt.Sprintf("the job failed, with status %d, before any Python with the hook had started CUDA", status)
 	case !reached("torch"):
-		return "no Python that loaded the hook imported torch. If a launcher starts the real job, check that it passes PYTHONPATH on and waits for the job"
+		return "no Python that loaded the hook imported torch. If a launcher starts the real job, " +
+			"check that it passes PYTHONPATH on and waits for the job"
 	case !reached("cuda"):
-		return "the job never started CUDA through PyTorch. If a launcher starts the real job, check that it passes PYTHONPATH on and waits for the job"
+		return "the job never started CUDA through PyTorch. If a launcher starts the real job, " +
+			"check that it passes PYTHONPATH on and waits for the job"
 	case status <= 128 && marks["warning"] != "":
 		return marks["warning"]
 	case status == 0:
 		return "the job allocated no GPU memory, or left through os._exit; --every saves snapshots while it runs"
 	}
-	return "the job ended before it could write a snapshot, as a kill or a crash does; --every saves snapshots while it runs"
+	return "the job ended before it could write a snapshot, as a kill or a crash does; " +
+		"--every saves snapshots while it runs"
 }

@@ -93,9 +93,11 @@ func Run(job Job) (*Outcome, error) {
 	}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = job.Stdin, job.Stdout, job.Stderr
 	cmd.Env = append(os.Environ(),
-		"PYTHONPATH="+strings.TrimSuffix(filepath.Join(work, "hook")+string(os.PathListSeparator)+os.Getenv("PYTHONPATH"), string(os.PathListSeparator)),
+		"PYTHONPATH="+strings.TrimSuffix(filepath.Join(work,
+			"hook")+string(os.PathListSeparator)+os.Getenv("PYTHONPATH"), string(os.PathListSeparator)),
 		"GPUMEM_DIR="+absolute, "GPUMEM_MARKS="+marks, "GPUMEM_STATS="+jobstats.Folder(os.Geteuid()),
-		"GPUMEM_STACKS="+job.Stacks, "GPUMEM_MAX_ENTRIES="+strconv.Itoa(job.MaxEntries), fmt.Sprint("GPUMEM_EVERY=", job.Every.Seconds()),
+		"GPUMEM_STACKS="+job.Stacks, "GPUMEM_MAX_ENTRIES="+strconv.Itoa(job.MaxEntries),
+		fmt.Sprint("GPUMEM_EVERY=", job.Every.Seconds()),
 	)
 	outcome := &Outcome{Folder: folder}
 	if outcome.Status, outcome.Signal, err = supervise(cmd, func() { askToSave(marks) }); err != nil {

@@ -32,7 +32,8 @@ const (
 func surviveFirstRealTimeSignal() {
 	const ignore, maskBytes = 1, 8
 	action := struct{ handler, flags, restorer, mask uintptr }{handler: ignore}
-	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, firstRealTimeSignal, uintptr(unsafe.Pointer(&action)), 0, maskBytes, 0, 0)
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, firstRealTimeSignal, uintptr(unsafe.Pointer(&action)), 0,
+		maskBytes, 0, 0)
 }
 
 // supervise runs cmd in this process group, so that the terminal treats it as it would without gpumem.
@@ -87,7 +88,8 @@ func supervise(cmd *exec.Cmd, beforeTerminating func()) (status int, killedBy os
 // Raise ends this process by the signal that ended the job, so that its parent sees the same. It returns for a
 // signal that Go would answer with a stack dump; the caller then exits with 128 plus its number.
 func Raise(s os.Signal) {
-	if number, ok := s.(syscall.Signal); ok && (s == syscall.SIGINT || s == syscall.SIGTERM || s == syscall.SIGHUP || s == syscall.SIGKILL) {
+	if number, ok := s.(syscall.Signal); ok &&
+		(s == syscall.SIGINT || s == syscall.SIGTERM || s == syscall.SIGHUP || s == syscall.SIGKILL) {
 		if syscall.Kill(os.Getpid(), number) == nil {
 			time.Sleep(time.Second) // delivery to another thread takes a moment
 		}

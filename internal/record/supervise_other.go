@@ -9,7 +9,8 @@ import (
 )
 
 func supported() error {
-	return errors.New("gpumem run needs Linux; here, call torch.cuda.memory._record_memory_history() and _dump_snapshot() in the job")
+	return errors.New(
+		"gpumem run needs Linux; here, call torch.cuda.memory._record_memory_history() and _dump_snapshot() in the job")
 }
 
 func supervise(*exec.Cmd, func()) (int, os.Signal, error) { return 0, nil, supported() }

@@ -34,7 +34,12 @@ type deviceAnnotation struct {
 }
 
 func newCompactor(limits pickle.Limits) *compactor {
-	f := &compactor{stacks: stack.NewTable(), places: []trace.Place{{}}, placeIDs: map[trace.Place]uint16{{}: 0}, listStacks: map[uint64]stack.ID{}}
+	f := &compactor{
+		stacks:     stack.NewTable(),
+		places:     []trace.Place{{}},
+		placeIDs:   map[trace.Place]uint16{{}: 0},
+		listStacks: map[uint64]stack.ID{},
+	}
 	f.Builder = pickle.NewBuilder(f, limits)
 	for _, text := range vocabulary {
 		f.Intern([]byte(text))
@@ -73,7 +78,11 @@ func (f *compactor) CompactDict(pairs []pickle.Value) pickle.Value {
 		}
 		return pickle.Value{Kind: frameRecord, Bits: uint64(f.stacks.AddFrame(frame))}
 	case found[keyStage].Kind == pickle.String && found[keyTime].Kind == pickle.Int:
-		note := trace.Annotation{Name: f.Text(found[keyName]), Time: int64(found[keyTime].Bits), End: f.Text(found[keyStage]) == "END"}
+		note := trace.Annotation{
+			Name: f.Text(found[keyName]),
+			Time: int64(found[keyTime].Bits),
+			End:  f.Text(found[keyStage]) == "END",
+		}
 		f.annotations = append(f.annotations, deviceAnnotation{note, found[keyDevice].Bits})
 		return pickle.Value{Kind: annotationRecord, Bits: uint64(len(f.annotations) - 1)}
 	}
@@ -107,7 +116,8 @@ func (f *compactor) readOperands(found *fields, event *trace.Event) error {
 			return errors.New("its device_free is not a size")
 		}
 	}
-	if address.Kind != pickle.Int || size.Kind != pickle.Int || size.Bits > largest || address.Bits+size.Bits < address.Bits {
+	if address.Kind != pickle.Int || size.Kind != pickle.Int || size.Bits > largest ||
+		address.Bits+size.Bits < address.Bits {
 		return errors.New("it lacks a valid address or size")
 	}
 	event.Address, event.Size, event.Stack = address.Bits, int64(size.Bits), f.stackOf(found[keyFrames])
@@ -149,7 +159,8 @@ func (f *compactor) CompactList(items []pickle.Value) pickle.Value {
 	return pickle.Value{Kind: stackRecord, Bits: uint64(f.stacks.Add(ids))}
 }
 
-// compacted returns v as a record, if it is a dict that was written piecemeal and so could not be compacted as it closed.
+// compacted returns v as a record, if it is a dict that was written piecemeal and so could not be compacted as it
+// closed.
 func (f *compactor) compacted(v pickle.Value) pickle.Value {
 	const mostKeys = 100 // bounds the work that one shared dict can cause
 	if pairs, ok := f.Pairs(v); ok && len(pairs) <= 2*mostKeys {

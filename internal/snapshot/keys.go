@@ -39,7 +39,8 @@ const (
 )
 
 var vocabulary = [wordCount]string{
-	"action", "addr", "size", "stream", "time_us", "frames", "device_free", "pool_id", "compile_context", "user_metadata",
+	"action", "addr", "size", "stream", "time_us", "frames", "device_free", "pool_id", "compile_context",
+	"user_metadata",
 	"name", "filename", "line", "stage", "device", "category",
 	"alloc", "free_requested", "free_completed", "segment_alloc", "segment_free", "segment_map", "segment_unmap", "oom",
 	"snapshot", "annotate",
@@ -60,7 +61,12 @@ var versionSigns = map[string]trace.Version{
 }
 
 // eventVersionSigns are the same for trace entries.
-var eventVersionSigns = map[word]trace.Version{keyTime: 202, keyCompileContext: 208, keyUserMetadata: 210, keyPoolID: 211}
+var eventVersionSigns = map[word]trace.Version{
+	keyTime:           202,
+	keyCompileContext: 208,
+	keyUserMetadata:   210,
+	keyPoolID:         211,
+}
 
 // oldestVersion is the first that wrote snapshots with streams.
 const oldestVersion = 113

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 
 	"gpumem/internal/input"
 	"gpumem/internal/snapshot/pickle"
@@ -64,7 +65,11 @@ func Read(content *input.Content, limits input.Limits) (*trace.Recording, error)
 	}
 
 	const allowance = 1 << 16
-	s := schema{compactor: f, devices: map[int]*trace.Device{}, budget: content.BytesRead()*int64(limits.Expansion) + allowance}
+	s := schema{
+		compactor: f,
+		devices:   map[int]*trace.Device{},
+		budget:    content.BytesRead()*int64(limits.Expansion) + allowance,
+	}
 	snap, err := s.read(root)
 	if err == nil && !truncated {
 		snap.LeftOver, err = content.Drain(unused)
@@ -72,10 +77,12 @@ func Read(content *input.Content, limits input.Limits) (*trace.Recording, error)
 		snap.LeftOver = snap.LeftOver && content.Format != input.LegacyTorchSave
 		snap.Unchecked = content.Cut()
 	}
+	defer reclaim(content)
 	switch {
 	case truncated && (err != nil || len(snap.Devices) == 0):
 		return nil, fmt.Errorf("the file ends after %d bytes, before any whole segment; "+
-			"if the job was killed while dumping, or the copy stopped early, dump or copy it again", content.BytesRead())
+			"if the job was killed while dumping, or the copy stopped early, dump or copy it again",
+			content.BytesRead())
 	case err != nil:
 		return nil, advise(err)
 	case !truncated:
@@ -89,6 +96,15 @@ func Read(content *input.Content, limits input.Limits) (*trace.Recording, error)
 	return snap, nil
 }
 
+// reclaim frees a large file's memo at once, so that the analysis reuses that memory. Little here holds pointers, so
+// it takes about a millisecond.
+func reclaim(content *input.Content) {
+	const large = 64 * units.MiB
+	if content.BytesRead() > large {
+		runtime.GC()
+	}
+}
+
 // advise adds a next step to an error that has none.
 func advise(err error) error {
 	var foreign *input.ForeignError
@@ -97,7 +113,9 @@ func advise(err error) error {
 	if errors.As(err, &foreign) || errors.As(err, &limit) || errors.As(err, &read) {
 		return err
 	}
-	return fmt.Errorf("not a valid memory snapshot: %w; copy it again, or write a new one with torch.cuda.memory._dump_snapshot()", err)
+	return fmt.Errorf(
+		"not a valid memory snapshot: %w; copy it again, or write a new one with torch.cuda.memory._dump_snapshot()",
+		err)
 }
 
 // decode also returns what it read beyond the snapshot's end.

@@ -24,7 +24,8 @@ func digest(snap *trace.Recording, withTrace bool) []string {
 	}
 	for _, segment := range device.Segments {
 		for _, block := range segment.Blocks {
-			lines = append(lines, fmt.Sprint(segment.Size, block.Address-segment.Address, block.Size, block.Requested, " ", calls[block.Stack]))
+			lines = append(lines, fmt.Sprint(segment.Size, block.Address-segment.Address, block.Size, block.Requested,
+				" ", calls[block.Stack]))
 		}
 	}
 	for i := 0; withTrace && i < device.Events.Len(); i++ {
@@ -39,13 +40,18 @@ func TestEveryWrappingGivesTheSameSnapshot(t *testing.T) {
 	want, err := snapshot.Load("-", testkit.Input(plain))
 	testkit.Must(t, err)
 	files := map[string][]byte{
-		"viewer": fmt.Appendf(nil, `<!DOCTYPE html><script>const local_files = [{"name": "a", "base64": "%s"}]</script>`, base64.StdEncoding.EncodeToString(plain)),
+		"viewer": fmt.Appendf(
+			nil,
+			`<!DOCTYPE html><script>const local_files = [{"name": "a", "base64": "%s"}]</script>`,
+			base64.StdEncoding.EncodeToString(plain),
+		),
 	}
 	for _, path := range testkit.Glob(t, "formats/*") {
 		files[filepath.Base(path)] = testkit.Read(t, path)
 	}
 	for name, data := range files {
-		withTrace := !strings.HasPrefix(name, "bare-list") && !strings.HasPrefix(name, "cut-short") && !strings.HasPrefix(name, "unknown-fields")
+		withTrace := !strings.HasPrefix(name, "bare-list") && !strings.HasPrefix(name, "cut-short") &&
+			!strings.HasPrefix(name, "unknown-fields")
 		for _, path := range []string{"-", testkit.Write(t, t.TempDir(), "file", data)} {
 			got, err := snapshot.Load(path, testkit.Input(data))
 			if err != nil || !reflect.DeepEqual(digest(got, withTrace), digest(want, withTrace)) {
@@ -65,7 +71,8 @@ func TestAFileCutAnywhereGivesAPrefixOrAClearError(t *testing.T) {
 			continue
 		}
 		seen[snap.Cut] = true
-		if got := digest(snap, true); snap.Cut != trace.CutInSegments && !reflect.DeepEqual(got, digest(whole, true)[:len(got)]) {
+		if got := digest(snap, true); snap.Cut != trace.CutInSegments &&
+			!reflect.DeepEqual(got, digest(whole, true)[:len(got)]) {
 			t.Fatalf("cut at %d, it is no prefix of the whole", cut)
 		}
 		if lost := snap.Devices[0].Events.Len() < whole.Devices[0].Events.Len(); lost && snap.Cut < trace.CutInTrace {
@@ -78,19 +85,27 @@ func TestAFileCutAnywhereGivesAPrefixOrAClearError(t *testing.T) {
 }
 
 func TestTheLayoutOfPyTorch113(t *testing.T) {
-	snap, err := snapshot.Load("-", testkit.Input([]byte(`[{"device": 2, "address": 4096, "total_size": 2097152, "stream": 0, "segment_type": "small",
+	snap, err := snapshot.Load(
+		"-",
+		testkit.Input(
+			[]byte(`[{"device": 2, "address": 4096, "total_size": 2097152, "stream": 0, "segment_type": "small",
 		"blocks": [{"size": 512, "state": "inactive"}, {"size": 1024, "state": "active_allocated",
-			"history": [{"addr": 4608, "real_size": 1000, "frames": [{"filename": "a.py", "line": 3, "name": "f"}]}]}]}]`)))
+			"history": [{"addr": 4608, "real_size": 1000,
+			"frames": [{"filename": "a.py", "line": 3, "name": "f"}]}]}]}]`),
+		),
+	)
 	testkit.Must(t, err)
 	device := snap.Devices[0]
-	if got := digest(snap, true); device.Index != 2 || snap.Version != 113 || !reflect.DeepEqual(got, []string{"2097152 512 1024 1000 [a.py:3 f]"}) {
+	if got := digest(snap, true); device.Index != 2 || snap.Version != 113 ||
+		!reflect.DeepEqual(got, []string{"2097152 512 1024 1000 [a.py:3 f]"}) {
 		t.Errorf("device %d, version %d: %q", device.Index, snap.Version, got)
 	}
 }
 
 func TestLimitsNameTheirFlag(t *testing.T) {
 	// One event, stored once and listed a million times at two bytes each.
-	shared := "\x80\x04}(\x8c\x08segments]\x8c\x0ddevice_traces](](}\x94(\x8c\x06action\x8c\x05alloc\x8c\x04addrK\x01\x8c\x04sizeK\x01u" +
+	shared := "\x80\x04}(\x8c\x08segments]\x8c\x0ddevice_traces](](}\x94" +
+		"(\x8c\x06action\x8c\x05alloc\x8c\x04addrK\x01\x8c\x04sizeK\x01u" +
 		strings.Repeat("h\x00", 500) + strings.Repeat("e("+strings.Repeat("h\x00", 1000), 200) + "eeu."
 	for flag, tighten := range map[string]func(*input.Options){
 		"--max-size":      func(o *input.Options) { o.Limits.Size = 10_000 },

@@ -25,7 +25,10 @@ var errNotSnapshot = &input.ForeignError{What: "data with no segments, such as a
 
 func (s *schema) spend(values int) error {
 	if s.budget -= int64(values); s.budget < 0 {
-		return &pickle.LimitError{Problem: "its shared objects expand to far more than its size", Flag: "--max-expansion"}
+		return &pickle.LimitError{
+			Problem: "its shared objects expand to far more than its size",
+			Flag:    "--max-expansion",
+		}
 	}
 	return nil
 }
@@ -95,7 +98,10 @@ func (s *schema) read(root pickle.Value) (*trace.Recording, error) {
 			s.version = max(s.version, version)
 		}
 	}
-	devices := slices.SortedFunc(maps.Values(s.devices), func(a, b *trace.Device) int { return cmp.Compare(a.Index, b.Index) })
+	devices := slices.SortedFunc(
+		maps.Values(s.devices),
+		func(a, b *trace.Device) int { return cmp.Compare(a.Index, b.Index) },
+	)
 	return &trace.Recording{
 		Devices: devices, Stacks: s.stacks, Settings: settings, Job: job, Version: max(s.version, oldestVersion),
 		Places: s.places, UnknownActions: s.unknownActions,
@@ -175,13 +181,18 @@ func (s *schema) readSettings(v pickle.Value) (*trace.Settings, error) {
 		return nil, err
 	}
 	settings := &trace.Settings{
-		Conf:           cmp.Or(s.Text(dict["PYTORCH_CUDA_ALLOC_CONF"]), s.Text(dict["PYTORCH_HIP_ALLOC_CONF"]), s.Text(dict["PYTORCH_ALLOC_CONF"])),
+		Conf: cmp.Or(
+			s.Text(dict["PYTORCH_CUDA_ALLOC_CONF"]),
+			s.Text(dict["PYTORCH_HIP_ALLOC_CONF"]),
+			s.Text(dict["PYTORCH_ALLOC_CONF"]),
+		),
 		Expandable:     dict["expandable_segments"].Kind == pickle.Bool && dict["expandable_segments"].Bits == 1,
 		ROCm:           dict["PYTORCH_HIP_ALLOC_CONF"].Kind != pickle.Missing,
 		OnlyExpandable: dict["max_split_size"].Kind == pickle.Missing,
 	}
 	settings.MaxSplit, _ = sizeOf(dict["max_split_size"])
-	if threshold := dict["garbage_collection_threshold"]; threshold.Kind == pickle.Float && threshold.Float() > 0 && threshold.Float() < 1 {
+	if threshold := dict["garbage_collection_threshold"]; threshold.Kind == pickle.Float && threshold.Float() > 0 &&
+		threshold.Float() < 1 {
 		settings.GCThreshold = threshold.Float()
 	}
 	divisions, err := s.dict(dict["roundup_power2_divisions"])

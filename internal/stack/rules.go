@@ -65,7 +65,8 @@ var traitRules = []struct {
 var (
 	packagePath = regexp.MustCompile(`(site|dist)-packages/`)
 	torchPath   = regexp.MustCompile(`-packages/(torch|functorch|triton|torch_npu)/|` +
-		`(^|/)torch/(_\w+|nn|optim|autograd|cuda|utils|distributed|amp|fx|functional|serialization|storage|overrides)(/|\.py$)|` +
+		`(^|/)torch/(_\w+|nn|optim|autograd|cuda|utils|distributed|amp|fx|functional|serialization|storage|` +
+		`overrides)(/|\.py$)|` +
 		`torchinductor_|^<eval_with_key|^<frozen |/gpumem_hook/`)
 	standardPath = regexp.MustCompile(`/lib(64)?/python\d[\d.]*t?/|/Lib/`)
 )
@@ -84,7 +85,8 @@ func roleOf(frame Frame) role {
 	}
 	r.frameworks = frameworksOf(path)
 	for _, rule := range traitRules {
-		if strings.Contains(path, rule.path) && (rule.functions == nil || slices.Contains(rule.functions, frame.Function)) {
+		if strings.Contains(path, rule.path) &&
+			(rule.functions == nil || slices.Contains(rule.functions, frame.Function)) {
 			r.traits |= rule.trait
 		}
 	}

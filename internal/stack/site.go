@@ -47,12 +47,14 @@ func (s Site) Compare(other Site) int {
 }
 
 func (f Frame) compare(other Frame) int {
-	return cmp.Or(cmp.Compare(f.File, other.File), cmp.Compare(f.Line, other.Line), cmp.Compare(f.Function, other.Function))
+	return cmp.Or(cmp.Compare(f.File, other.File), cmp.Compare(f.Line, other.Line),
+		cmp.Compare(f.Function, other.Function))
 }
 
 // String gives the file's base name, the line and the function, safe to print.
 func (f Frame) String() string {
 	const longestName = 60
 	base := f.File[strings.LastIndexAny(f.File, `/\`)+1:]
-	return printable.Line(fmt.Sprintf("%s:%d %s", printable.Clip(base, longestName), f.Line, printable.Clip(f.Function, longestName)))
+	return printable.Line(fmt.Sprintf("%s:%d %s", printable.Clip(base, longestName), f.Line,
+		printable.Clip(f.Function, longestName)))
 }

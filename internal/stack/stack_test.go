@@ -18,9 +18,13 @@ func TestTheSiteIsTheUsersInnermostLine(t *testing.T) {
 		"train.py:41 step (via modeling_llama.py:80 forward)": {linear, llama, train},
 		"modeling_llama.py:80 forward":                        {linear, llama, standard},
 		"an unrecorded line":                                  {cpp, linear},
-		"fit.py:3 run":                                        {{`C:\env\Lib\site-packages\torch\nn\functional.py`, 1, "relu"}, {`C:\job\fit.py`, 3, "run"}},
-		"<ipython-input-3-ab>:2 <module>":                     {linear, {"<ipython-input-3-ab>", 2, "<module>"}},
-		"model.py:7 f":                                        {{"/tmp/torchinductor_me/ab/cd.py", 9, "call"}, {"/job/torch/model.py", 7, "f"}},
+		"fit.py:3 run": {
+			{`C:\env\Lib\site-packages\torch\nn\functional.py`, 1, "relu"}, {`C:\job\fit.py`, 3, "run"},
+		},
+		"<ipython-input-3-ab>:2 <module>": {linear, {"<ipython-input-3-ab>", 2, "<module>"}},
+		"model.py:7 f": {
+			{"/tmp/torchinductor_me/ab/cd.py", 9, "call"}, {"/job/torch/model.py", 7, "f"},
+		},
 	} {
 		table := NewTable()
 		if got := table.Info(table.AddFrames(frames...)).Site.String(); got != want {
@@ -32,7 +36,8 @@ func TestTheSiteIsTheUsersInnermostLine(t *testing.T) {
 func TestAStackIsStoredOnce(t *testing.T) {
 	table := NewTable()
 	first, other := table.AddFrames(linear, train), table.AddFrames(train, linear)
-	if again := table.AddFrames(linear, train); again != first || other == first || table.AddFrames() != 0 || table.Len() != 3 {
+	if again := table.AddFrames(linear, train); again != first || other == first || table.AddFrames() != 0 ||
+		table.Len() != 3 {
 		t.Errorf("ids %d, %d and %d in a table of %d", first, other, again, table.Len())
 	}
 }
@@ -40,7 +45,8 @@ func TestAStackIsStoredOnce(t *testing.T) {
 func TestLayersOfOneModelCallShareTheirOuterCalls(t *testing.T) {
 	table := NewTable()
 	outerOf := func(frames ...Frame) uint64 { return table.Info(table.AddFrames(frames...)).Outer }
-	if outerOf(linear, call, llama, call, train) != outerOf(llama, call, train) || outerOf(llama, call, train) == outerOf(llama, call, outer) {
+	if outerOf(linear, call, llama, call, train) != outerOf(llama, call, train) ||
+		outerOf(llama, call, train) == outerOf(llama, call, outer) {
 		t.Error("Outer must depend on the calls outside the outermost module, and on no others")
 	}
 }

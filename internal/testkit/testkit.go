@@ -80,11 +80,13 @@ func Golden(t testing.TB, path, got string) {
 		Write(t, "", path, got)
 	}
 	if want := string(Read(t, path)); got != want {
-		t.Errorf("%s is stale; if the change is meant, run UPDATE_GOLDEN=1 go test ./...\n--- got\n%s--- want\n%s", path, got, want)
+		t.Errorf("%s is stale; if the change is meant, run UPDATE_GOLDEN=1 go test ./...\n--- got\n%s--- want\n%s",
+			path, got, want)
 	}
 }
 
-// Program returns the first of names that is installed. With none it skips the test, or fails it when REQUIRE_TOOLS is set.
+// Program returns the first of names that is installed. With none it skips the test, or fails it when REQUIRE_TOOLS is
+// set.
 func Program(t testing.TB, names ...string) string {
 	t.Helper()
 	for _, name := range names {

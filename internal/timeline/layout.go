@@ -39,7 +39,8 @@ func (t *Timeline) At(moment int) Layout {
 	var spans Layout
 	for _, s := range t.Spans {
 		if int(s.Born) <= moment && moment < int(s.Died) {
-			spans = append(spans, Segment{s.Place, s.Address, s.Size, s.Small, s.Expandable, nil, t.Settings.PageSize(s.Small)})
+			spans = append(spans,
+				Segment{s.Place, s.Address, s.Size, s.Small, s.Expandable, nil, t.Settings.PageSize(s.Small)})
 		}
 	}
 	slices.SortFunc(spans, func(a, b Segment) int { return cmp.Compare(a.Address, b.Address) })
@@ -96,7 +97,8 @@ func (t *Timeline) End() Layout {
 	for _, s := range t.Device.Segments {
 		segment := Segment{s.Place, s.Address, s.Size, s.Small, s.Expandable, nil, t.Settings.PageSize(s.Small)}
 		for _, b := range s.Blocks {
-			segment.add(Piece{int64(b.Address - s.Address), b.Size, b.Stack, t.siteID(t.Recording.Stacks.Info(b.Stack).Site), b.Pending, -1})
+			segment.add(Piece{int64(b.Address - s.Address), b.Size, b.Stack,
+				t.siteID(t.Recording.Stacks.Info(b.Stack).Site), b.Pending, -1})
 		}
 		layout = append(layout, segment)
 	}

@@ -96,7 +96,11 @@ func (r *reconstruction) placeOlderBlocks() {
 	for _, segment := range r.final {
 		for _, block := range segment.Blocks {
 			if slot := r.index.slots[block.Address]; !seen[slot] {
-				r.placeOlder(slot, Block{Requested: block.Requested, Size: block.Size, Stack: block.Stack}, block.Pending)
+				r.placeOlder(
+					slot,
+					Block{Requested: block.Requested, Size: block.Size, Stack: block.Stack},
+					block.Pending,
+				)
 			}
 		}
 	}
@@ -123,7 +127,8 @@ func (r *reconstruction) place(slot int32, block Block) int32 {
 	return r.blockAt[slot]
 }
 
-// fit finds a block's span and, unless it is known, its real size, which depends on the free space that it was cut from.
+// fit finds a block's span and, unless it is known, its real size, which depends on the free space that it was cut
+// from.
 func (r *reconstruction) fit(block *Block, slot int32) {
 	rounded := r.Settings.Round(block.Requested)
 	sizeKnown := block.Size != 0
@@ -159,7 +164,10 @@ func (r *reconstruction) play(grown map[int]Span) {
 			continue
 		case event.Action == trace.Alloc:
 			if !r.occupied.has(slot) {
-				subject = r.place(slot, Block{Requested: event.Size, Born: int32(i), Released: Never, Stack: event.Stack})
+				subject = r.place(
+					slot,
+					Block{Requested: event.Size, Born: int32(i), Released: Never, Stack: event.Stack},
+				)
 				r.fit(&r.Blocks[subject], slot)
 			}
 		case event.Action.Grows():

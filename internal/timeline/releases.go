@@ -49,10 +49,14 @@ func (t *Timeline) classifyReleases() {
 		switch event := t.Event(i); {
 		case !event.Action.Shrinks():
 			open = open && event.Action == trace.FreeCompleted
-		case open && t.Info(i).Has(stack.EmptyCache) == t.Info(t.Releases[len(t.Releases)-1].Last).Has(stack.EmptyCache):
+		case open &&
+			t.Info(i).Has(stack.EmptyCache) == t.Info(t.Releases[len(t.Releases)-1].Last).Has(stack.EmptyCache):
 			t.Releases[len(t.Releases)-1].Last = i
 		default:
-			t.Releases, open = append(t.Releases, Release{First: i, Last: i, ReservedBefore: reserved + event.Size}), true
+			t.Releases, open = append(
+				t.Releases,
+				Release{First: i, Last: i, ReservedBefore: reserved + event.Size},
+			), true
 		}
 	})
 	benchmarks := false
@@ -63,7 +67,8 @@ func (t *Timeline) classifyReleases() {
 	}
 	// cuDNN flushes after each benchmark. Once some are sure not to be retries, those near the peak are not either.
 	for i := range t.Releases {
-		if release := &t.Releases[i]; benchmarks && release.Cause == Retry && !release.Failed && t.followsWorkspace(release) {
+		if release := &t.Releases[i]; benchmarks && release.Cause == Retry && !release.Failed &&
+			t.followsWorkspace(release) {
 			release.Cause = Flush
 		}
 	}
@@ -73,7 +78,8 @@ func (t *Timeline) classifyReleases() {
 // memory and was freed at once.
 func (t *Timeline) followsWorkspace(release *Release) bool {
 	born := release.First - 3
-	if born < 1 || t.Info(release.First).Has(stack.EmptyCache) || !t.Event(born-1).Action.Grows() || t.Event(born).Action != trace.Alloc {
+	if born < 1 || t.Info(release.First).Has(stack.EmptyCache) || !t.Event(born-1).Action.Grows() ||
+		t.Event(born).Action != trace.Alloc {
 		return false
 	}
 	return t.subjects[born] >= 0 && int(t.Blocks[t.subjects[born]].Freed) == release.First-1
@@ -109,7 +115,8 @@ func (t *Timeline) causeOf(release *Release) Cause {
 	case onlyOversize, onlyLarge && t.Settings.GCThreshold > 0:
 		return Policy
 	case release.ReservedBefore+grown <= t.PeakReserved:
-		// The driver gave that much at another time, so it did not refuse now. cuDNN flushes like this after a benchmark.
+		// The driver gave that much at another time, so it did not refuse now. cuDNN flushes like this after a
+		// benchmark.
 		return Flush
 	}
 	return Retry

@@ -27,7 +27,8 @@ func settingsOf(snap *trace.Recording, device *trace.Device) allocator.Settings 
 		settings.Expandable = settings.Expandable || segment.Expandable
 		for _, block := range segment.Blocks {
 			// A small block is always split to size, so one that is a step too large shows padding.
-			if segment.Small && block.Requested%allocator.MinBlock == 0 && block.Size == block.Requested+allocator.MinBlock {
+			if segment.Small && block.Requested%allocator.MinBlock == 0 &&
+				block.Size == block.Requested+allocator.MinBlock {
 				padded++
 			} else if segment.Small && block.Size == block.Requested {
 				exact++

@@ -14,7 +14,9 @@ type SiteID int32
 // Pass runs from the first to the last request of one backward pass.
 type Pass struct {
 	First, Last int32
-	site        SiteID
+	// Next is when the job went on after it, or Never.
+	Next int32
+	site SiteID
 }
 
 func (t *Timeline) siteID(site stack.Site) SiteID {
@@ -45,7 +47,7 @@ func (t *Timeline) assignSites() {
 		case info.Python && info.Has(stack.Backward):
 			inferred := info.Site
 			inferred.Inferred = inferred.Known()
-			t.backwards = append(t.backwards, Pass{block.Born, block.Born, t.siteID(inferred)})
+			t.backwards = append(t.backwards, Pass{block.Born, block.Born, Never, t.siteID(inferred)})
 			pass, caller = &t.backwards[len(t.backwards)-1], info.Root
 		case pass == nil:
 		case info.Python && info.Root == caller:
@@ -58,6 +60,24 @@ func (t *Timeline) assignSites() {
 			}
 		}
 	}
+	for i := range t.backwards {
+		t.backwards[i].Next = t.nextFromPython(t.backwards[i].Last)
+	}
+}
+
+// nextFromPython returns the first moment after another at which Python outside a backward pass made or let go of a
+// tensor. A free that repeats its block's stack tells nothing.
+func (t *Timeline) nextFromPython(after int32) int32 {
+	for i := int(after) + 1; i < t.Len(); i++ {
+		event, info := t.Event(i), t.Info(i)
+		freed := event.Action == trace.FreeRequested && t.subjects[i] >= 0 &&
+			event.Stack != t.Blocks[t.subjects[i]].Stack
+		if info.Python &&
+			(event.Action == trace.Alloc || event.Action == trace.OOM || freed && !info.Has(stack.Backward)) {
+			return int32(i)
+		}
+	}
+	return Never
 }
 
 // BackwardFrom returns the backward pass that is running at a moment or is the next to, and nil after the last.

@@ -34,7 +34,8 @@ func (x *addressIndex) seal() []int32 {
 	return final
 }
 
-// slotSet is a set of small integers with fast neighbours. Each level has a bit for every non-zero word of the one below.
+// slotSet is a set of small integers with fast neighbours. Each level has a bit for every non-zero word of the one
+// below.
 type slotSet [][]uint64
 
 func newSlotSet(size int) slotSet {

@@ -25,7 +25,8 @@ func TestSlotSetAgreesWithAScan(t *testing.T) {
 				set.add(slot)
 				members[slot] = true
 			}
-			if at := random.Int32N(size); set.has(at) != members[at] || set.after(at) != scan(at, 1) || set.before(at) != scan(at, -1) {
+			if at := random.Int32N(size); set.has(at) != members[at] || set.after(at) != scan(at, 1) ||
+				set.before(at) != scan(at, -1) {
 				t.Fatalf("of %d, around %d: got %d and %d", size, at, set.before(at), set.after(at))
 			}
 		}

@@ -88,7 +88,10 @@ func (r *reconstruction) spanOf(event *trace.Event) Span {
 func (r *reconstruction) rewindSpans() (initial []Span, grown map[int]Span) {
 	m, grown := newSpanMap(&r.index), map[int]Span{}
 	for _, s := range r.final {
-		m.insert(Span{Place: s.Place, Address: s.Address, Size: s.Size, Small: s.Small, Expandable: s.Expandable}, Start)
+		m.insert(
+			Span{Place: s.Place, Address: s.Address, Size: s.Size, Small: s.Small, Expandable: s.Expandable},
+			Start,
+		)
 	}
 	for k := len(r.segmentEvents) - 1; k >= 0; k-- {
 		i := r.segmentEvents[k]

@@ -115,7 +115,8 @@ func (t *Timeline) periodOfStacks(from int) Loop {
 	return loop
 }
 
-// stretches returns the stretches, then a last one that only carries totals, and for each outer call the stretches that it has.
+// stretches returns the stretches, then a last one that only carries totals, and for each outer call the stretches that
+// it has.
 func (t *Timeline) stretches(from int) (stretches []stretch, recurrences [][]int32) {
 	numbers := map[uint64]int{}
 	var current stretch

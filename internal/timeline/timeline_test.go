@@ -15,10 +15,13 @@ func TestTotalsEqualPyTorchsCounters(t *testing.T) {
 		history := testkit.Timeline(t, name)
 		end := history.End().Usage()
 		got := map[string]int64{
-			"allocated_bytes.all.current": end.Allocated, "reserved_bytes.all.current": end.Reserved, "active_bytes.all.current": end.Allocated + end.PendingFree,
+			"allocated_bytes.all.current": end.Allocated,
+			"reserved_bytes.all.current":  end.Reserved,
+			"active_bytes.all.current":    end.Allocated + end.PendingFree,
 		}
 		if history.Usable && history.OlderBlocks == 0 {
-			got["allocated_bytes.all.peak"], got["reserved_bytes.all.peak"] = history.PeakAllocated, history.PeakReserved
+			got["allocated_bytes.all.peak"] = history.PeakAllocated
+			got["reserved_bytes.all.peak"] = history.PeakReserved
 			got["num_ooms"] = int64(len(history.Caught) + min(history.Fatal+1, 1))
 		}
 		for key, value := range got {
@@ -46,8 +49,10 @@ func checkLayouts(t *testing.T, history *timeline.Timeline) {
 		for _, kind := range workload.KindsIn(history, layout) {
 			byKind += kind.Bytes
 		}
-		if u.Allocated != allocated || byKind != allocated || u.Reserved != reserved || u.PendingFree+u.PrivatePools+u.Releasable+u.Stranded != reserved-allocated {
-			t.Fatalf("after event %d the totals are %d and %d, the kinds %d, and the layout %+v", moment, allocated, reserved, byKind, u)
+		if u.Allocated != allocated || byKind != allocated || u.Reserved != reserved ||
+			u.PendingFree+u.PrivatePools+u.Releasable+u.Stranded != reserved-allocated {
+			t.Fatalf("after event %d the totals are %d and %d, the kinds %d, and the layout %+v", moment, allocated,
+				reserved, byKind, u)
 		}
 	})
 }
@@ -65,14 +70,17 @@ func without(whole *timeline.Timeline, from, to int) *timeline.Timeline {
 
 func TestAWrappedTraceRewindsToTheStateThatTheWholeOneHad(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 0))
-	for _, name := range []string{"churn-tight-default", "churn-tight-expandable", "record-stream", "empty-cache-loop", "graphs-private"} {
+	for _, name := range []string{
+		"churn-tight-default", "churn-tight-expandable", "record-stream", "empty-cache-loop", "graphs-private",
+	} {
 		whole := testkit.Timeline(t, name)
 		for range 15 {
 			lost := 1 + random.IntN(whole.Len()-10)
 			wrapped := without(whole, 0, lost)
 			got, want := wrapped.At(timeline.Start).Usage(), whole.At(lost-1).Usage()
 			// An older block's unsplit tail can only be inferred.
-			if off := got.Allocated - want.Allocated; wrapped.Conflicts.Count > 0 || got.Reserved != want.Reserved || max(off, -off) > want.Allocated/200 {
+			if off := got.Allocated - want.Allocated; wrapped.Conflicts.Count > 0 || got.Reserved != want.Reserved ||
+				max(off, -off) > want.Allocated/200 {
 				t.Errorf("%s less %d events starts at %+v with %+v, want %+v", name, lost, got, wrapped.Conflicts, want)
 			}
 		}
@@ -102,7 +110,9 @@ func TestSteps(t *testing.T) {
 }
 
 func TestFlushesAreToldFromRetries(t *testing.T) {
-	for name, want := range map[string]timeline.Cause{"empty-cache-loop": timeline.Flush, "cudnn-benchmark": timeline.Flush, "churn-tight-default": timeline.Retry} {
+	for name, want := range map[string]timeline.Cause{
+		"empty-cache-loop": timeline.Flush, "cudnn-benchmark": timeline.Flush, "churn-tight-default": timeline.Retry,
+	} {
 		releases := testkit.Timeline(t, name).Releases
 		for _, release := range releases {
 			if release.Cause != want {
@@ -119,7 +129,10 @@ func TestAnErrorThatUnwindsAnOptimizersStepIsStillFatal(t *testing.T) {
 	snap := testkit.Snapshot(t, "growing-batch-oom")
 	device := snap.Devices[0]
 	last := device.Events.At(device.Events.Len() - 1)
-	device.Annotations = append(device.Annotations, trace.Annotation{Name: "Optimizer.step#Adam.step", Time: last.Time + 1, End: true})
+	device.Annotations = append(
+		device.Annotations,
+		trace.Annotation{Name: "Optimizer.step#Adam.step", Time: last.Time + 1, End: true},
+	)
 	if history := timeline.Build(snap, device); history.Steps.Count() != 18 || history.Fatal < 0 {
 		t.Errorf("%d steps, fatal at %d", history.Steps.Count(), history.Fatal)
 	}

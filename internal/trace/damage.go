@@ -20,11 +20,13 @@ func (r *Recording) Damage() []Warning {
 	if r.Cut != Whole {
 		warnings = append(warnings, Warning{"truncated_file", cutWarnings[r.Cut]})
 	} else if r.Unchecked {
-		warnings = append(warnings, Warning{"truncated_file", "The file is cut short just before its checksum, so damage would not show."})
+		warnings = append(warnings,
+			Warning{"truncated_file", "The file is cut short just before its checksum, so damage would not show."})
 	}
 	if r.LeftOver {
 		warnings = append(warnings, Warning{"trailing_data",
-			"More data follows the snapshot, perhaps a second one, and was not read. Give each snapshot a file of its own."})
+			"More data follows the snapshot, perhaps a second one, and was not read. " +
+				"Give each snapshot a file of its own."})
 	}
 	return warnings
 }

@@ -13,7 +13,9 @@ var ErrOtherDevice = errors.New("it holds nothing about device")
 // Select returns the device with this index, or every device when index is negative.
 func (r *Recording) Select(index int) ([]*Device, error) {
 	if len(r.Devices) == 0 {
-		return nil, errors.New("the snapshot holds no GPU memory and no events; dump it from the process that uses the GPU, after it has allocated")
+		return nil, errors.New(
+			"the snapshot holds no GPU memory and no events; dump it from the process that uses the GPU, " +
+				"after it has allocated")
 	}
 	if index < 0 {
 		return r.Devices, nil

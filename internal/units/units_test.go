@@ -28,7 +28,13 @@ func TestAVendorsFigureIsALittleLess(t *testing.T) {
 
 func TestBytes(t *testing.T) {
 	for size, want := range map[int64]string{
-		0: "0", 512: "512 B", 1536: "1.5 KiB", 64 * MiB: "64 MiB", GiB - 1: "1.00 GiB", 1751 * MiB: "1.71 GiB", -400 * MiB: "-400 MiB",
+		0:          "0",
+		512:        "512 B",
+		1536:       "1.5 KiB",
+		64 * MiB:   "64 MiB",
+		GiB - 1:    "1.00 GiB",
+		1751 * MiB: "1.71 GiB",
+		-400 * MiB: "-400 MiB",
 	} {
 		if got := Bytes(size); got != want {
 			t.Errorf("Bytes(%d) = %q, want %q", size, got, want)

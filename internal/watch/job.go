@@ -18,8 +18,12 @@ import (
 // jobOn picks a process's counters for one GPU, and has them judged. CUDA and NVML number GPUs differently, so it goes
 // by UUID or, failing that, by a process's only device if the driver's figure here can hold it.
 func jobOn(device nvml.Device, holder nvml.Process, stats *jobstats.Stats) *Job {
-	i := slices.IndexFunc(stats.Devices, func(d jobstats.Device) bool { return d.UUID != "" && strings.HasSuffix(device.UUID, d.UUID) })
-	if i < 0 && len(stats.Devices) == 1 && (stats.Devices[0].UUID == "" || device.Instance != nil) && (holder.Used == nil || *holder.Used >= stats.Devices[0].Reserved/2) {
+	i := slices.IndexFunc(
+		stats.Devices,
+		func(d jobstats.Device) bool { return d.UUID != "" && strings.HasSuffix(device.UUID, d.UUID) },
+	)
+	if i < 0 && len(stats.Devices) == 1 && (stats.Devices[0].UUID == "" || device.Instance != nil) &&
+		(holder.Used == nil || *holder.Used >= stats.Devices[0].Reserved/2) {
 		i = 0
 	}
 	if i < 0 {
@@ -27,8 +31,14 @@ func jobOn(device nvml.Device, holder nvml.Process, stats *jobstats.Stats) *Job 
 	}
 	d := stats.Devices[i]
 	return &Job{
-		Allocated: d.Allocated, Reserved: d.Reserved, CachedUnused: d.Reserved - d.Allocated, PeakAllocated: d.PeakAllocated,
-		PeakReserved: d.PeakReserved, Retries: d.Retries, OOMs: d.OOMs, Diagnosis: judge(d, device.Free),
+		Allocated:     d.Allocated,
+		Reserved:      d.Reserved,
+		CachedUnused:  d.Reserved - d.Allocated,
+		PeakAllocated: d.PeakAllocated,
+		PeakReserved:  d.PeakReserved,
+		Retries:       d.Retries,
+		OOMs:          d.OOMs,
+		Diagnosis:     judge(d, device.Free),
 	}
 }
 
@@ -50,7 +60,8 @@ func judge(d jobstats.Device, free *int64) diagnose.Diagnosis {
 	return diagnose.Judge(evidence)
 }
 
-// RequestSnapshot asks a process under gpumem run for a snapshot, waits, and returns the file's path as the process sees it.
+// RequestSnapshot asks a process under gpumem run for a snapshot, waits, and returns the file's path as the process
+// sees it.
 func RequestSnapshot(ctx context.Context, procs Procs, pid int) (string, error) {
 	const patience, poll = 2 * time.Minute, 100 * time.Millisecond
 	process := procs.find(pid, time.Now())
@@ -80,7 +91,9 @@ func RequestSnapshot(ctx context.Context, procs Procs, pid int) (string, error) 
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return "", fmt.Errorf("process %d is not running under gpumem run, so it cannot be asked; start it with: gpumem run -- COMMAND", pid)
+		return "", fmt.Errorf(
+			"process %d is not running under gpumem run, so it cannot be asked; start it with: gpumem run -- COMMAND",
+			pid)
 	case errors.Is(err, fs.ErrPermission):
 		return "", fmt.Errorf("process %d belongs to another user; only they, or root, can ask it for a snapshot", pid)
 	}

@@ -54,7 +54,8 @@ func (p Procs) read(path ...string) []byte {
 
 var (
 	// A container's cgroup ends in its id. From inside a cgroup namespace, the path names no runtime.
-	containerPath = regexp.MustCompile(`(?:docker|containerd|crio|libpod|kubepods|/pod[0-9a-f]|/\.\.)\S*?[-/:]([0-9a-f]{12})[0-9a-f]{52}`)
+	containerPath = regexp.MustCompile(
+		`(?:docker|containerd|crio|libpod|kubepods|/pod[0-9a-f]|/\.\.)\S*?[-/:]([0-9a-f]{12})[0-9a-f]{52}`)
 	// From Slurm 26.05 a job's cgroup has its SLUID, which squeue also takes, in place of its number.
 	slurmPath = regexp.MustCompile(`slurm\S*/(?:job_(\d+)|(s[0-9A-HJKMNP-TV-Z]{13})\b)`)
 )
@@ -84,7 +85,14 @@ func (p Procs) find(pid int, now time.Time) *osProcess {
 		return nil
 	}
 	process := &osProcess{job: jobstats.Job{
-		Root: filepath.Join(string(p), dir, "root"), UID: int(status.UIDs[effectiveUID]), PID: pid, Started: p.started(pid),
+		Root: filepath.Join(
+			string(p),
+			dir,
+			"root",
+		),
+		UID:     int(status.UIDs[effectiveUID]),
+		PID:     pid,
+		Started: p.started(pid),
 	}}
 	if n := len(status.NSpids); n > 0 {
 		process.job.PID = int(status.NSpids[n-1])
@@ -102,7 +110,9 @@ func (p Procs) find(pid int, now time.Time) *osProcess {
 	}
 	seconds, _, _ := strings.Cut(string(p.read("uptime")), " ")
 	if uptime, err := strconv.ParseFloat(seconds, 64); err == nil {
-		process.born = now.Add(-time.Duration((uptime - float64(process.job.Started)/ticksPerSecond) * float64(time.Second)))
+		process.born = now.Add(
+			-time.Duration((uptime - float64(process.job.Started)/ticksPerSecond) * float64(time.Second)),
+		)
 	}
 	return process
 }

@@ -84,7 +84,8 @@ func (h *history) trend(born time.Time) (Trend, float64) {
 	case now.Sub(born) < warmUp && rises > 0:
 		return WarmingUp, 0
 	case rises >= parts-2 && highs[parts-1] > slices.Max(highs[:3]), risingNow && highs[3] > slices.Max(highs[:3]):
-		return Growing, float64(highs[parts-1]-slices.Max(highs[:3])) / max(now.Sub(h.points[middle].time).Seconds(), 1e-3)
+		return Growing, float64(highs[parts-1]-slices.Max(highs[:3])) / max(now.Sub(h.points[middle].time).Seconds(),
+			1e-3)
 	case risingNow:
 		return WarmingUp, 0
 	}

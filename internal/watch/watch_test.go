@@ -27,9 +27,16 @@ type node struct {
 func (n *node) Close() error { return nil }
 
 func (n *node) Read() ([]nvml.Device, error) {
-	return []nvml.Device{{
-		Total: new(int64(10_000 * mib)), Used: new(n.used + 10*mib), Free: new(9990*mib - n.used), Processes: []nvml.Process{{PID: 7, Used: new(n.used)}},
-	}}, n.err
+	return []nvml.Device{
+		{
+			Total: new(
+				int64(10_000 * mib),
+			),
+			Used:      new(n.used + 10*mib),
+			Free:      new(9990*mib - n.used),
+			Processes: []nvml.Process{{PID: 7, Used: new(n.used)}},
+		},
+	}, n.err
 }
 
 func newNode(t *testing.T) *node {
@@ -43,8 +50,12 @@ func newNode(t *testing.T) *node {
 
 func (n *node) start(t *testing.T, ticks int, maps, cgroup string) {
 	for name, content := range map[string]string{
-		"uptime": "5000.00 1.00", "7/status": "Uid:\t0\t0\t0\t0\nNSpid:\t7\t1\n", "7/maps": maps, "7/cgroup": cgroup, "7/cmdline": "python\x00\x1b[2J.py\x00",
-		"7/stat": fmt.Sprintf("7 (a) b) S%s %d%s", strings.Repeat(" 0", 18), ticks, strings.Repeat(" 0", 30)),
+		"uptime":    "5000.00 1.00",
+		"7/status":  "Uid:\t0\t0\t0\t0\nNSpid:\t7\t1\n",
+		"7/maps":    maps,
+		"7/cgroup":  cgroup,
+		"7/cmdline": "python\x00\x1b[2J.py\x00",
+		"7/stat":    fmt.Sprintf("7 (a) b) S%s %d%s", strings.Repeat(" 0", 18), ticks, strings.Repeat(" 0", 30)),
 	} {
 		testkit.Write(t, string(n.procs), name, content)
 	}
@@ -80,7 +91,8 @@ func TestTrends(t *testing.T) {
 
 func TestGrowthHasARateAndADeadline(t *testing.T) {
 	gpu := newNode(t).follow(100, func(i int64) int64 { return 7610 + 20*i })
-	if p := gpu.Holders[0]; *p.BytesPerSecond != 10*mib || *gpu.SecondsUntilFull != 40 || *gpu.Unattributed != 10*mib || !gpu.NearlyFull {
+	if p := gpu.Holders[0]; *p.BytesPerSecond != 10*mib || *gpu.SecondsUntilFull != 40 || *gpu.Unattributed != 10*mib ||
+		!gpu.NearlyFull {
 		t.Errorf("%v bytes a second, full in %v: %+v", *p.BytesPerSecond, *gpu.SecondsUntilFull, gpu)
 	}
 }
@@ -152,12 +164,21 @@ func TestADriverThatFailsForAWhileLosesNoHistory(t *testing.T) {
 }
 
 func TestLiveVerdictsGoByUUID(t *testing.T) {
-	level := jobstats.Device{UUID: "aa", PeakAllocated: 900 * mib, PeakReserved: 1000 * mib, Reserved: 1000 * mib, StepsPerPoint: 2, Floor: make([]int64, 20)}
+	level := jobstats.Device{
+		UUID:          "aa",
+		PeakAllocated: 900 * mib,
+		PeakReserved:  1000 * mib,
+		Reserved:      1000 * mib,
+		StepsPerPoint: 2,
+		Floor:         make([]int64, 20),
+	}
 	leaking, fragmenting := level, level
 	leaking.UUID, leaking.Floor = "bb", []int64{0, 8 * mib, 16 * mib, 24 * mib, 32 * mib, 40 * mib}
 	fragmenting.UUID, fragmenting.PeakReserved = "cc", 5000*mib
 	stats := &jobstats.Stats{Devices: []jobstats.Device{level, leaking, fragmenting}}
-	for uuid, want := range map[string]diagnose.Verdict{"GPU-aa": diagnose.Healthy, "GPU-bb": diagnose.Leak, "GPU-cc": diagnose.Fragmentation} {
+	for uuid, want := range map[string]diagnose.Verdict{
+		"GPU-aa": diagnose.Healthy, "GPU-bb": diagnose.Leak, "GPU-cc": diagnose.Fragmentation,
+	} {
 		if job := jobOn(nvml.Device{UUID: uuid}, nvml.Process{}, stats); job.Verdict != want {
 			t.Errorf("%s: %+v", uuid, job)
 		}
@@ -168,7 +189,10 @@ func TestLiveVerdictsGoByUUID(t *testing.T) {
 }
 
 func TestAJobThatRanOutOfMemoryIsNotHealthy(t *testing.T) {
-	if d := judge(jobstats.Device{OOMs: 1, StepsPerPoint: 1, Floor: make([]int64, 20)}, nil); d.Verdict == diagnose.Healthy {
+	if d := judge(
+		jobstats.Device{OOMs: 1, StepsPerPoint: 1, Floor: make([]int64, 20)},
+		nil,
+	); d.Verdict == diagnose.Healthy {
 		t.Errorf("got %+v", d)
 	}
 }

@@ -49,7 +49,8 @@ func New(reader nvml.Reader, procs Procs, filter Filter) (*Watcher, error) {
 	case len(devices) == 0:
 		return nil, errors.New("the driver sees no GPU; check nvidia-smi, or start the container with --gpus all")
 	case filter.Device > devices[len(devices)-1].Index:
-		return nil, fmt.Errorf("there is no device %d: the driver numbers them 0 to %d; choose another --device", filter.Device, devices[len(devices)-1].Index)
+		return nil, fmt.Errorf("there is no device %d: the driver numbers them 0 to %d; choose another --device",
+			filter.Device, devices[len(devices)-1].Index)
 	}
 	return &Watcher{reader: reader, procs: procs, filter: filter}, nil
 }

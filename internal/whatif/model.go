@@ -39,7 +39,10 @@ func (m *Model) existing(segment timeline.Segment) allocator.Existing {
 	for _, piece := range segment.Pieces {
 		if piece.Size > 0 {
 			address := segment.Address + uint64(piece.Offset)
-			existing.Blocks = append(existing.Blocks, allocator.ExistingBlock{Tensor: piece.Block, Address: address, Size: piece.Size})
+			existing.Blocks = append(
+				existing.Blocks,
+				allocator.ExistingBlock{Tensor: piece.Block, Address: address, Size: piece.Size},
+			)
 		}
 	}
 	return existing
@@ -48,7 +51,8 @@ func (m *Model) existing(segment timeline.Segment) allocator.Existing {
 // privateTensors counts the allocations that are left where the recording put them.
 func (m *Model) privateTensors() (count int) {
 	for i := range m.job.Tensors {
-		if tensor := &m.job.Tensors[i]; tensor.Private && tensor.Event != timeline.Start && tensor.Born != workload.Never {
+		if tensor := &m.job.Tensors[i]; tensor.Private && tensor.Event != timeline.Start &&
+			tensor.Born != workload.Never {
 			count++
 		}
 	}

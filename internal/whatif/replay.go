@@ -142,7 +142,8 @@ func (m *Model) collectionCap() int64 {
 	var estimate int64
 	for _, release := range t.Releases {
 		if release.Cause == timeline.Policy && t.Settings.GCThreshold > 0 {
-			limit := max(int64(float64(release.ReservedBefore-allocator.MinBlock)/t.Settings.GCThreshold), t.PeakReserved)
+			limit := max(int64(float64(release.ReservedBefore-allocator.MinBlock)/t.Settings.GCThreshold),
+				t.PeakReserved)
 			if estimate == 0 || limit < estimate {
 				estimate = limit
 			}

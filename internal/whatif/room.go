@@ -10,7 +10,8 @@ import (
 )
 
 // ErrNoCapacity is returned for settings that cannot be replayed on a card of unknown size.
-var ErrNoCapacity = errors.New("per_process_memory_fraction is a share of the card, whose size this snapshot does not record; add --capacity")
+var ErrNoCapacity = errors.New(
+	"per_process_memory_fraction is a share of the card, whose size this snapshot does not record; add --capacity")
 
 // Room is the card that replays run on.
 type Room struct {
@@ -47,7 +48,8 @@ func (m *Model) RoomOn(card units.Card) Room {
 		// The driver refused the segment, so whatever it called free, it had less than that to give.
 		room.Bytes = max(failure.Reserved+min(failure.DeviceFree, failure.Segment-1), 1)
 		if room.Basis = "what the job had when it failed"; card.Capacity > 0 {
-			room.Basis += ". --capacity is within 2% of that, so it is taken for the same card; give --overhead too to insist"
+			room.Basis += ". --capacity is within 2% of that, so it is taken for the same card; " +
+				"give --overhead too to insist"
 		}
 	}
 	return room
@@ -73,7 +75,8 @@ func (m *Model) minRoom(config allocator.Config, room Room) int64 {
 	if room.cap > 0 && config.Fraction == 0 {
 		config.Cap = 0 // that cap is the room being varied
 	}
-	// A job that needs far more than its tensors would take too many replays to climb to, so the last stretch is halved.
+	// A job that needs far more than its tensors would take too many replays to climb to, so the last stretch is
+	// halved.
 	const mostClimbs, beyondAnyCard = 48, 1 << 60
 	least, _ := m.job.Peak()
 	config.Room = max(least, allocator.SmallSegment)

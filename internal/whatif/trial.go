@@ -43,7 +43,10 @@ func (m *Model) Trial(retried bool) *Trial {
 			// The recorded peak was the card's limit, so staying clear of it at all ends the retries.
 			enough = 1 - units.CloseCall
 		}
-		runs = slices.DeleteFunc(runs, func(run Run) bool { return units.Share(run.PeakReserved, t.PeakReserved) > enough })
+		runs = slices.DeleteFunc(
+			runs,
+			func(run Run) bool { return units.Share(run.PeakReserved, t.PeakReserved) > enough },
+		)
 		slices.SortStableFunc(runs, func(a, b Run) int { return cmp.Compare(a.PeakReserved, b.PeakReserved) })
 	}
 	return &Trial{

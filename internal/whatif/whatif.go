@@ -67,8 +67,9 @@ type Question struct {
 }
 
 // ErrNoTrace is returned for a snapshot that holds only a state.
-var ErrNoTrace = errors.New("the snapshot has no usable trace to replay; call torch.cuda.memory._record_memory_history() " +
-	"before the job starts and dump while it is still on, or record with gpumem run")
+var ErrNoTrace = errors.New(
+	"the snapshot has no usable trace to replay; call torch.cuda.memory._record_memory_history() " +
+		"before the job starts and dump while it is still on, or record with gpumem run")
 
 // Ask replays a timeline.
 func Ask(t *timeline.Timeline, question Question) (*Result, error) {
@@ -145,8 +146,13 @@ func (m *Model) run(settings allocator.Settings, room Room, findMinRoom bool) (R
 	}
 	result := m.replay(config)
 	run := Run{
-		Conf: settings.Conf(), Recorded: settings == t.Settings, Fits: result.failed == nil,
-		PeakReserved: result.PeakReserved, Retries: result.Retries, DriverCalls: result.DriverCalls, Spare: room.Bytes - result.held,
+		Conf:         settings.Conf(),
+		Recorded:     settings == t.Settings,
+		Fits:         result.failed == nil,
+		PeakReserved: result.PeakReserved,
+		Retries:      result.Retries,
+		DriverCalls:  result.DriverCalls,
+		Spare:        room.Bytes - result.held,
 	}
 	if result.failed != nil {
 		run.Failure = m.failureOf(*result.failed)
@@ -184,7 +190,8 @@ func Candidates(t *timeline.Timeline) []allocator.Settings {
 	offer(tunable, "roundup_power2_divisions:4")
 	offer(tunable, "max_split_size_mb:128")
 	offer(tunable, "max_split_size_mb:512")
-	offer(tunable && (snap.Version >= largeSegmentFrom || t.Settings.LargeSegment != allocator.Default().LargeSegment), "large_segment_size_mb:64")
+	offer(tunable && (snap.Version >= largeSegmentFrom || t.Settings.LargeSegment != allocator.Default().LargeSegment),
+		"large_segment_size_mb:64")
 	return candidates
 }
 

@@ -49,9 +49,17 @@ func TestPredictionsMatchRealReruns(t *testing.T) {
 		testkit.Must(t, json.Unmarshal(testkit.Read(t, testkit.Path("testdata", "facts", job+".reruns.json")), &reruns))
 		history := testkit.Timeline(t, job+"-default")
 		for name, rerun := range reruns {
-			result, err := Ask(history, Question{Settings: settingsOf(t, rerun.Conf), Card: units.Card{Capacity: rerun.Room}, SkipMinRoom: true})
+			result, err := Ask(
+				history,
+				Question{
+					Settings:    settingsOf(t, rerun.Conf),
+					Card:        units.Card{Capacity: rerun.Room},
+					SkipMinRoom: true,
+				},
+			)
 			testkit.Must(t, err)
-			if run := result.Runs[0]; run.Fits != rerun.Fits || run.Fits && math.Abs(units.Share(run.PeakReserved, rerun.Peak)-1) > 0.01 {
+			if run := result.Runs[0]; run.Fits != rerun.Fits ||
+				run.Fits && math.Abs(units.Share(run.PeakReserved, rerun.Peak)-1) > 0.01 {
 				t.Errorf("%s, %s: predicted %+v, really %+v", job, name, run, rerun)
 			}
 		}
@@ -64,7 +72,10 @@ func TestTheSmallestRoomFitsAndOneMuchSmallerDoesNot(t *testing.T) {
 	testkit.Must(t, err)
 	for _, run := range result.Runs {
 		for room, want := range map[int64]bool{*run.MinRoom: true, *run.MinRoom * 97 / 100: false} {
-			again, err := Ask(history, Question{Settings: settingsOf(t, run.Conf), Card: units.Card{Capacity: room}, SkipMinRoom: true})
+			again, err := Ask(
+				history,
+				Question{Settings: settingsOf(t, run.Conf), Card: units.Card{Capacity: room}, SkipMinRoom: true},
+			)
 			if testkit.Must(t, err); again.Runs[0].Fits != want {
 				t.Errorf("%q needs %d, yet in %d fits is %v", run.Conf, *run.MinRoom, room, !want)
 			}
@@ -73,7 +84,9 @@ func TestTheSmallestRoomFitsAndOneMuchSmallerDoesNot(t *testing.T) {
 }
 
 func TestAPredictionSaysWhatItIsWorth(t *testing.T) {
-	for name, caveat := range map[string]string{"varlen-wrapped-oom": "partial", "thirty-holes-oom": "ends at the failed request", "mem-pool": "private pools"} {
+	for name, caveat := range map[string]string{
+		"varlen-wrapped-oom": "partial", "thirty-holes-oom": "ends at the failed request", "mem-pool": "private pools",
+	} {
 		result, err := Ask(testkit.Timeline(t, name), Question{SkipMinRoom: true})
 		testkit.Must(t, err)
 		testkit.Contains(t, strings.Join(result.Caveats, " "), caveat)

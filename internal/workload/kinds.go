@@ -97,7 +97,7 @@ func (c *classifier) of(block *timeline.Block) Kind {
 		return OptimizerState
 	case info.Has(stack.Optimizer):
 		return Temporaries
-	case inBackward && block.Released > pass.Last && weightSized:
+	case inBackward && block.Released >= pass.Next && weightSized:
 		return Gradients
 	case inBackward:
 		return Temporaries

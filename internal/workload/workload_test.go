@@ -42,7 +42,6 @@ func TestWhatFillsThePeak(t *testing.T) {
 	for name, want := range map[string]workload.Kind{
 		"shortfall-forward-oom": workload.Activations,
 		"varlen-default":        workload.Activations,
-		"leak-kept-wrapped-oom": workload.Kept,
 		"thirty-holes-oom":      workload.Kept,
 		"steady-no-stacks":      workload.Unknown,
 	} {

@@ -42,7 +42,9 @@ func loadLibrary() (*library, error) {
 	defer C.free(unsafe.Pointer(name))
 	handle := C.dlopen(name, C.RTLD_NOW)
 	if handle == nil {
-		return nil, errors.New("no NVIDIA driver was found (libcuda.so.1 does not load); run this on a machine with a GPU, or start the container with --gpus all")
+		return nil, errors.New(
+			"no NVIDIA driver was found (libcuda.so.1 does not load); run this on a machine with a GPU, " +
+				"or start the container with --gpus all")
 	}
 	return &library{handle, map[string]unsafe.Pointer{}, (*[scratchWords]uint64)(C.calloc(scratchWords, 8))}, nil
 }
@@ -69,7 +71,8 @@ func (l *library) call(name string, args ...uint64) error {
 		symbol := C.CString(name)
 		defer C.free(unsafe.Pointer(symbol))
 		if function = C.dlsym(l.handle, symbol); function == nil {
-			return fmt.Errorf("the NVIDIA driver is too old: it lacks %s; update it to one for CUDA 11.4 or later", name)
+			return fmt.Errorf("the NVIDIA driver is too old: it lacks %s; update it to one for CUDA 11.4 or later",
+				name)
 		}
 		l.symbols[name] = function
 	}

@@ -65,11 +65,13 @@ func (d *device) usage(call string, owner uint64, attributes [4]uint64) (Usage, 
 }
 
 func (d *device) PoolUsage(pool Pool) (Usage, error) {
-	return d.usage("cuMemPoolGetAttribute", uint64(pool), [4]uint64{poolUsed, poolReserved, poolPeakUsed, poolPeakReserved})
+	return d.usage("cuMemPoolGetAttribute", uint64(pool),
+		[4]uint64{poolUsed, poolReserved, poolPeakUsed, poolPeakReserved})
 }
 
 func (d *device) GraphUsage() (Usage, error) {
-	return d.usage("cuDeviceGetGraphMemAttribute", d.handle, [4]uint64{graphUsed, graphReserved, graphPeakUsed, graphPeakReserved})
+	return d.usage("cuDeviceGetGraphMemAttribute", d.handle,
+		[4]uint64{graphUsed, graphReserved, graphPeakUsed, graphPeakReserved})
 }
 
 func (d *device) TrimPool(pool Pool) error { return d.call("cuMemPoolTrimTo", uint64(pool), 0) }

@@ -52,9 +52,11 @@ func (d *device) start() error {
 		case noDevice:
 			return errors.New("the driver sees no GPU; check CUDA_VISIBLE_DEVICES and nvidia-smi")
 		case stubLibrary:
-			return errors.New("libcuda.so.1 is the toolkit's stub, not a driver; take its folder out of LD_LIBRARY_PATH")
+			return errors.New(
+				"libcuda.so.1 is the toolkit's stub, not a driver; take its folder out of LD_LIBRARY_PATH")
 		case versionMismatch:
-			return errors.New("the NVIDIA library and kernel module are of different versions; reboot, or reinstall the driver")
+			return errors.New(
+				"the NVIDIA library and kernel module are of different versions; reboot, or reinstall the driver")
 		}
 	}
 	if err != nil {
@@ -75,7 +77,8 @@ func (d *device) identify() error {
 		return err
 	}
 	if uint64(d.info.Device) >= count {
-		return fmt.Errorf("there is no device %d: the driver sees %d, numbered from 0; choose another --device", d.info.Device, count)
+		return fmt.Errorf("there is no device %d: the driver sees %d, numbered from 0; choose another --device",
+			d.info.Device, count)
 	}
 	if d.handle, err = d.result("cuDeviceGet", uint64(d.info.Device)); err != nil {
 		return err
@@ -94,7 +97,8 @@ func (d *device) identify() error {
 func (d *device) enterContext() error {
 	context, err := d.result("cuDevicePrimaryCtxRetain", d.handle)
 	if err != nil {
-		return fmt.Errorf("cannot start on device %d: %w; see who holds it with gpumem watch --once", d.info.Device, err)
+		return fmt.Errorf("cannot start on device %d: %w; see who holds it with gpumem watch --once", d.info.Device,
+			err)
 	}
 	d.undo = append(d.undo, func() error { return d.call("cuDevicePrimaryCtxRelease_v2", d.handle) })
 	return d.call("cuCtxSetCurrent", context)
@@ -103,7 +107,8 @@ func (d *device) enterContext() error {
 func (d *device) loadKernels() error {
 	module, err := d.withText(kernelSource, "cuModuleLoadData")
 	if err != nil {
-		return fmt.Errorf("the driver cannot compile the probe's kernels: %w; check that libnvidia-ptxjitcompiler is installed", err)
+		return fmt.Errorf(
+			"the driver cannot compile the probe's kernels: %w; check that libnvidia-ptxjitcompiler is installed", err)
 	}
 	d.undo = append(d.undo, func() error { return d.call("cuModuleUnload", module) })
 	for _, name := range []string{"fill", "verify", "spin"} {

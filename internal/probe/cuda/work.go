@@ -43,7 +43,8 @@ func (d *device) launch(kernel string, stream Stream, words int64, parameters ..
 		d.scratch[len(parameters)+i], d.scratch[i] = parameter, d.slot(len(parameters)+i)
 	}
 	blocks := uint64(min(words/threadsPerBlock+1, mostBlocks))
-	return d.call("cuLaunchKernel", d.kernels[kernel], blocks, 1, 1, threadsPerBlock, 1, 1, 0, uint64(stream), d.slot(0), 0)
+	return d.call("cuLaunchKernel", d.kernels[kernel], blocks, 1, 1, threadsPerBlock, 1, 1, 0, uint64(stream),
+		d.slot(0), 0)
 }
 
 func (d *device) Fill(stream Stream, block Address, size int64, tag uint64) error {

@@ -35,7 +35,11 @@ func (w *Writer) Write(sample *watch.Sample) error {
 	}
 	for _, gpu := range sample.GPUs {
 		add := func(kind string, cells map[string]string) {
-			cells["time"], cells["kind"], cells["gpu"], cells["uuid"] = sample.Time.Format(time.RFC3339Nano), kind, gpu.ID(), text(&gpu.UUID)
+			cells["time"], cells["kind"], cells["gpu"], cells["uuid"] = sample.Time.Format(
+				time.RFC3339Nano,
+			), kind, gpu.ID(), text(
+				&gpu.UUID,
+			)
 			row := make([]string, len(columns))
 			for i, column := range columns {
 				row[i] = cells[column]
@@ -43,8 +47,14 @@ func (w *Writer) Write(sample *watch.Sample) error {
 			rows = append(rows, row)
 		}
 		add("gpu", map[string]string{
-			"total": number(gpu.Total), "driver_reserved": number(gpu.DriverReserved), "used": number(gpu.Used), "free": number(gpu.Free),
-			"unattributed": number(gpu.Unattributed), "seconds_until_full": number(gpu.SecondsUntilFull),
+			"total": number(
+				gpu.Total,
+			),
+			"driver_reserved":    number(gpu.DriverReserved),
+			"used":               number(gpu.Used),
+			"free":               number(gpu.Free),
+			"unattributed":       number(gpu.Unattributed),
+			"seconds_until_full": number(gpu.SecondsUntilFull),
 		})
 		for _, p := range gpu.Holders {
 			cells := map[string]string{

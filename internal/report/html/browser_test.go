@@ -25,7 +25,8 @@ type browser struct {
 
 func openBrowser(t *testing.T) browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testkit.Program(t, "chromium", "chromium-browser", "google-chrome")), chromedp.WindowSize(1200, 2400),
+		chromedp.ExecPath(testkit.Program(t, "chromium", "chromium-browser", "google-chrome")),
+		chromedp.WindowSize(1200, 2400),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	ctx, stopWaiting := context.WithTimeout(context.Background(), 3*time.Minute)
 	ctx, stopProcess := chromedp.NewExecAllocator(ctx, options...)
@@ -78,12 +79,15 @@ func evaluate[T any](b browser, expression string) T {
 
 func (b browser) text(selector string) string {
 	b.t.Helper()
-	return evaluate[string](b, fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.innerText ?? e.textContent).join("\n")`, selector))
+	return evaluate[string](b,
+		fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.innerText ?? e.textContent).join("\n")`, selector))
 }
 
 func (b browser) centre(selector string) (x, y float64) {
 	b.t.Helper()
-	at := evaluate[[]float64](b, fmt.Sprintf(`{ const r = document.querySelector(%q).getBoundingClientRect(); [r.x + r.width / 2, r.y + r.height / 2] }`, selector))
+	at := evaluate[[]float64](b, fmt.Sprintf(
+		`{ const r = document.querySelector(%q).getBoundingClientRect(); [r.x + r.width / 2, r.y + r.height / 2] }`,
+		selector))
 	return at[0], at[1]
 }
 

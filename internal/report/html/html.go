@@ -37,7 +37,8 @@ var (
 // scriptOrder ends with the script that starts the page. They share one scope.
 var scriptOrder = []string{"common", "room", "chart", "leaks", "map", "tables", "page"}
 
-// Write renders a result. Input reaches the page only as JSON with its markup escaped, and the scripts set it only as text.
+// Write renders a result. Input reaches the page only as JSON with its markup escaped, and the scripts set it only as
+// text.
 func Write(w io.Writer, result *analyze.Result, depth view.Depth) error {
 	data, err := encode(result, depth)
 	if err != nil {
@@ -53,7 +54,8 @@ func Write(w io.Writer, result *analyze.Result, depth view.Depth) error {
 	}
 	hash := sha256.Sum256([]byte(script))
 	_, err = strings.NewReplacer(
-		"{{hash}}", base64.StdEncoding.EncodeToString(hash[:]), "{{style}}", style, "{{script}}", script, "{{data}}", data,
+		"{{hash}}", base64.StdEncoding.EncodeToString(hash[:]), "{{style}}", style, "{{script}}", script, "{{data}}",
+		data,
 	).WriteString(w, pageSource)
 	return err
 }

@@ -1,4 +1,5 @@
-// Package json writes results as JSON. Sizes are integer bytes, unknown is null, and the same result gives the same bytes.
+// Package json writes results as JSON. Sizes are integer bytes, unknown is null, and the same result gives the same
+// bytes.
 package json
 
 import (
@@ -43,6 +44,9 @@ func encode(result any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	body = rawControls.ReplaceAllFunc(body, func(control []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(control)[0]) })
+	body = rawControls.ReplaceAllFunc(
+		body,
+		func(control []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(control)[0]) },
+	)
 	return fmt.Appendf(nil, "{\"schema\":%d,%s\n", Schema, body[1:]), nil
 }

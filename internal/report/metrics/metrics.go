@@ -31,7 +31,10 @@ func (e *Exporter) Handler() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(e)
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
+	mux.Handle(
+		"GET /metrics",
+		promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}),
+	)
 	return mux
 }
 
@@ -73,7 +76,12 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	if sample == nil {
 		return
 	}
-	emit(series{out: out}, "nvml_up", "Whether the GPUs could be listed at the last sample.", flag(sample.Problem == ""))
+	emit(
+		series{out: out},
+		"nvml_up",
+		"Whether the GPUs could be listed at the last sample.",
+		flag(sample.Problem == ""),
+	)
 	emit(series{out: out}, "sample_timestamp_seconds", "When the last sample was taken.", new(sample.Time.Unix()))
 	for _, gpu := range sample.GPUs {
 		s := series{out, gpuLabels, []string{gpu.ID(), label(&gpu.UUID), label(&gpu.Name)}}
@@ -84,7 +92,8 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 		emit(s, "gpu_used_bytes", "Memory in use.", gpu.Used)
 		emit(s, "gpu_free_bytes", "Memory that is free.", gpu.Free)
 		emit(s, "gpu_unattributed_bytes", "Used memory that no listed process accounts for.", gpu.Unattributed)
-		emit(s, "gpu_until_full_seconds", "Time until the GPU is full at its processes' present growth.", gpu.SecondsUntilFull)
+		emit(s, "gpu_until_full_seconds", "Time until the GPU is full at its processes' present growth.",
+			gpu.SecondsUntilFull)
 		for _, process := range gpu.Holders {
 			collectProcess(out, &gpu, &process)
 		}
@@ -97,9 +106,11 @@ func collectProcess(out chan<- prometheus.Metric, gpu *watch.GPU, p *watch.Proce
 	if program != "" {
 		program = path.Base(program)
 	}
-	s := series{out, processLabels, []string{gpu.ID(), label(&gpu.UUID), strconv.Itoa(p.PID), label(p.User), program, label(p.Container), label(p.SlurmJob)}}
+	s := series{out, processLabels, []string{gpu.ID(), label(&gpu.UUID), strconv.Itoa(p.PID), label(p.User), program,
+		label(p.Container), label(p.SlurmJob)}}
 	emit(s, "process_used_bytes", "All that the process holds on the GPU: tensors, cache and context.", p.Used)
-	emit(s, "process_growth_bytes_per_second", "How fast that is growing, which may be a cache or a leak.", p.BytesPerSecond)
+	emit(s, "process_growth_bytes_per_second", "How fast that is growing, which may be a cache or a leak.",
+		p.BytesPerSecond)
 	job := p.Job
 	if job == nil {
 		return
@@ -110,7 +121,8 @@ func collectProcess(out chan<- prometheus.Metric, gpu *watch.GPU, p *watch.Proce
 	emit(s, "job_peak_allocated_bytes", "The most that was allocated.", &job.PeakAllocated)
 	emit(s, "job_retries_total", "Times that the allocator emptied its cache to serve a request.", &job.Retries)
 	emit(s, "job_ooms_total", "Out-of-memory errors.", &job.OOMs)
-	s.names, s.values = append([]string{"verdict", "confidence"}, s.names...), append([]string{string(job.Verdict), string(job.Confidence)}, s.values...)
+	s.names, s.values = append([]string{"verdict", "confidence"},
+		s.names...), append([]string{string(job.Verdict), string(job.Confidence)}, s.values...)
 	emit(s, "job_verdict", "The live verdict, in the labels.", new(1))
 }
 

@@ -19,12 +19,23 @@ import (
 func scrape() string {
 	size, seconds := new(int64(1024)), new(60.0)
 	process := watch.Process{
-		PID: 7, Used: size, BytesPerSecond: seconds, Identity: watch.Identity{User: new("a\"} 1\nb\xff"), Command: new("/bin/python --token secret")},
-		Job: &watch.Job{Retries: 3, Diagnosis: diagnose.Diagnosis{Verdict: diagnose.Leak, Confidence: diagnose.High}},
+		PID:            7,
+		Used:           size,
+		BytesPerSecond: seconds,
+		Identity:       watch.Identity{User: new("a\"} 1\nb\xff"), Command: new("/bin/python --token secret")},
+		Job: &watch.Job{
+			Retries:   3,
+			Diagnosis: diagnose.Diagnosis{Verdict: diagnose.Leak, Confidence: diagnose.High},
+		},
 	}
 	var exporter Exporter
 	exporter.Update(&watch.Sample{Time: time.Unix(1000, 0), GPUs: []watch.GPU{
-		{Device: nvml.Device{Total: size, DriverReserved: size, Used: size, Free: size}, Unattributed: size, SecondsUntilFull: seconds, Holders: []watch.Process{process}},
+		{
+			Device:           nvml.Device{Total: size, DriverReserved: size, Used: size, Free: size},
+			Unattributed:     size,
+			SecondsUntilFull: seconds,
+			Holders:          []watch.Process{process},
+		},
 		{Device: nvml.Device{Index: 1}, Holders: []watch.Process{{PID: 8}}},
 	}})
 	response := httptest.NewRecorder()
@@ -34,7 +45,8 @@ func scrape() string {
 
 func TestNamesAreStableAndUnknownHasNoSeries(t *testing.T) {
 	page := scrape()
-	if testkit.Golden(t, "testdata/metrics.txt", page); strings.Count(page, `gpu="1"`) != 2 || strings.Contains(page, "secret") {
+	if testkit.Golden(t, "testdata/metrics.txt", page); strings.Count(page, `gpu="1"`) != 2 ||
+		strings.Contains(page, "secret") {
 		t.Error(page)
 	}
 }
@@ -49,7 +61,9 @@ func TestTheManualAndTheRulesNameRealMetrics(t *testing.T) {
 }
 
 func TestPromtoolAcceptsTheMetricsAndTheRules(t *testing.T) {
-	for _, args := range [][]string{{"check", "metrics"}, {"check", "rules", "alerts.yml"}, {"test", "rules", "alerts_test.yml"}} {
+	for _, args := range [][]string{
+		{"check", "metrics"}, {"check", "rules", "alerts.yml"}, {"test", "rules", "alerts_test.yml"},
+	} {
 		cmd := exec.Command(testkit.Program(t, "promtool"), args...)
 		cmd.Dir, cmd.Stdin = testkit.Path("deploy"), strings.NewReader(scrape())
 		if out, err := cmd.CombinedOutput(); err != nil {

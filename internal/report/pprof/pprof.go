@@ -48,7 +48,8 @@ func defaultType(result *analyze.Result) string {
 		report = result.Reports[result.Overview.Focus]
 	}
 	switch {
-	case report.Verdict == diagnose.Leak && slices.ContainsFunc(view.DrawingOf(report).Profile, func(s view.StackBytes) bool { return s.Leaked > 0 }):
+	case report.Verdict == diagnose.Leak &&
+		slices.ContainsFunc(view.DrawingOf(report).Profile, func(s view.StackBytes) bool { return s.Leaked > 0 }):
 		return "leaked"
 	case report.OOM != nil:
 		return "failure"
@@ -66,9 +67,12 @@ type builder struct {
 
 func (b *builder) add(report *analyze.Report, row view.StackBytes) {
 	sample := &profile.Sample{
-		Value:    []int64{row.Failure, row.Peak, row.End, row.Leaked, row.Stranded},
-		Label:    map[string][]string{"source": {printable.Line(report.Source)}},
-		NumLabel: map[string][]int64{"device": {int64(*report.Device)}}, NumUnit: map[string][]string{"device": {"index"}},
+		Value: []int64{row.Failure, row.Peak, row.End, row.Leaked, row.Stranded},
+		Label: map[string][]string{"source": {printable.Line(report.Source)}},
+		NumLabel: map[string][]int64{
+			"device": {int64(*report.Device)},
+		},
+		NumUnit: map[string][]string{"device": {"index"}},
 	}
 	calls := row.Calls
 	if len(calls) == 0 {
@@ -86,10 +90,18 @@ func (b *builder) location(frame stack.Frame) *profile.Location {
 	}
 	key := stack.Frame{File: frame.File, Function: frame.Function}
 	if b.functions[key] == nil {
-		b.functions[key] = &profile.Function{ID: uint64(len(b.Function) + 1), Name: printable.Line(frame.Function), Filename: printable.Line(frame.File)}
+		b.functions[key] = &profile.Function{
+			ID:       uint64(len(b.Function) + 1),
+			Name:     printable.Line(frame.Function),
+			Filename: printable.Line(frame.File),
+		}
 		b.Function = append(b.Function, b.functions[key])
 	}
-	location := &profile.Location{ID: uint64(len(b.Location) + 1), Mapping: b.Mapping[0], Line: []profile.Line{{Function: b.functions[key], Line: int64(frame.Line)}}}
+	location := &profile.Location{
+		ID:      uint64(len(b.Location) + 1),
+		Mapping: b.Mapping[0],
+		Line:    []profile.Line{{Function: b.functions[key], Line: int64(frame.Line)}},
+	}
 	b.Location, b.locations[frame] = append(b.Location, location), location
 	return location
 }

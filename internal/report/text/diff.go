@@ -17,7 +17,9 @@ func Diff(w io.Writer, result *diff.Result, style Style) error {
 		p.paragraph("", fmt.Sprintf("Live tensors grew by %s. The largest growth, %s, is at %s.",
 			units.Bytes(result.AllocatedDelta), units.Bytes(result.Sites[0].Delta), siteName(result.Sites[0].Site, 70)))
 	case result.ReservedDelta > 0:
-		p.paragraph("", fmt.Sprintf("Live tensors did not grow, so this is no leak. PyTorch's cache took %s more from the card.", units.Bytes(result.ReservedDelta)))
+		p.paragraph("", fmt.Sprintf(
+			"Live tensors did not grow, so this is no leak. PyTorch's cache took %s more from the card.",
+			units.Bytes(result.ReservedDelta)))
 	default:
 		p.paragraph("", "Neither live tensors nor reserved memory grew.")
 	}
@@ -42,7 +44,8 @@ func Diff(w io.Writer, result *diff.Result, style Style) error {
 		var rows [][]string
 		rest, shown := result.AllocatedDelta, p.Shown(len(result.Sites))
 		for _, site := range result.Sites[:shown] {
-			rows = append(rows, []string{signed(site.Delta), fmt.Sprintf("%+d", site.BlocksDelta), units.Bytes(site.After), siteName(site.Site, 46)})
+			rows = append(rows, []string{signed(site.Delta), fmt.Sprintf("%+d", site.BlocksDelta),
+				units.Bytes(site.After), siteName(site.Site, 46)})
 			rest -= site.Delta
 		}
 		if shown < len(result.Sites) {

@@ -94,7 +94,8 @@ func section(name string, i int) string {
 func wrap(text string, limit int) []string {
 	var words []string
 	for _, word := range strings.Fields(text) {
-		if unit := strings.TrimRight(word, ".,;:)"); len(words) > 0 && (unit == "B" || len(unit) == 3 && strings.HasSuffix(unit, "iB")) {
+		if unit := strings.TrimRight(word, ".,;:)"); len(words) > 0 &&
+			(unit == "B" || len(unit) == 3 && strings.HasSuffix(unit, "iB")) {
 			words[len(words)-1] += " " + word
 		} else {
 			words = append(words, word)
@@ -118,16 +119,25 @@ func wrap(text string, limit int) []string {
 func (p *page) table(indent int, align string, header []string, rows [][]string) {
 	var alignment tw.CellAlignment
 	for _, letter := range align {
-		alignment.PerColumn = append(alignment.PerColumn, map[rune]tw.Align{'l': tw.AlignLeft, 'r': tw.AlignRight}[letter])
+		alignment.PerColumn = append(
+			alignment.PerColumn,
+			map[rune]tw.Align{'l': tw.AlignLeft, 'r': tw.AlignRight}[letter],
+		)
 	}
 	var rendered bytes.Buffer
-	table := tablewriter.NewTable(&rendered,
+	table := tablewriter.NewTable(
+		&rendered,
 		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
 			Borders: tw.BorderNone, Symbols: tw.NewSymbols(tw.StyleNone),
 			Settings: tw.Settings{Separators: tw.SeparatorsNone, Lines: tw.LinesNone},
 		})),
-		tablewriter.WithTrimSpace(tw.Off), tablewriter.WithRowAutoWrap(tw.WrapNone), tablewriter.WithEastAsian(tw.Off),
-		tablewriter.WithPadding(tw.Padding{Right: "  ", Overwrite: true}), tablewriter.WithRowAlignmentConfig(alignment),
+		tablewriter.WithTrimSpace(tw.Off),
+		tablewriter.WithRowAutoWrap(tw.WrapNone),
+		tablewriter.WithEastAsian(tw.Off),
+		tablewriter.WithPadding(
+			tw.Padding{Right: "  ", Overwrite: true},
+		),
+		tablewriter.WithRowAlignmentConfig(alignment),
 	)
 	if header != nil {
 		rows = append([][]string{header}, rows...)
@@ -162,7 +172,8 @@ func verdictColour(verdict diagnose.Verdict) string {
 }
 
 func (p *page) paintVerdict(d diagnose.Diagnosis) string {
-	return p.paint(verdictColour(d.Verdict), strings.ToUpper(string(d.Verdict))) + fmt.Sprintf(" (%s confidence)", d.Confidence)
+	return p.paint(verdictColour(d.Verdict), strings.ToUpper(string(d.Verdict))) + fmt.Sprintf(" (%s confidence)",
+		d.Confidence)
 }
 
 func (p *page) verdict(lead string, d diagnose.Diagnosis) {

@@ -84,6 +84,7 @@ func Replay(w io.Writer, r *probe.Replayed, style Style) error {
 		p.paragraph(section("Note", i), caveat)
 	}
 	p.gpuLine(r.GPU, r.Budget)
-	p.linef(faint, "Kernels wrote and verified %s in %s.", units.Bytes(r.VerifiedBytes), units.Count(r.Allocations, "block"))
+	p.linef(faint, "Kernels wrote and verified %s in %s.", units.Bytes(r.VerifiedBytes),
+		units.Count(r.Allocations, "block"))
 	return p.flush(w)
 }

@@ -37,7 +37,8 @@ func (s Screen) Draw(sample *watch.Sample) error {
 	if err := Node(&body, sample, s.Style); err != nil {
 		return err
 	}
-	lines := append([]string{"gpumem watch  " + sample.Time.Local().Format("15:04:05") + "  (Ctrl-C quits)", ""}, strings.Split(strings.TrimRight(body.String(), "\n"), "\n")...)
+	lines := append([]string{"gpumem watch  " + sample.Time.Local().Format("15:04:05") + "  (Ctrl-C quits)", ""},
+		strings.Split(strings.TrimRight(body.String(), "\n"), "\n")...)
 	if rows := max(s.Rows(), 2); len(lines) > rows {
 		lines = append(lines[:rows-1], fmt.Sprintf("%d more lines; narrow with --device or --pid", len(lines)-rows+1))
 	}

@@ -9,11 +9,19 @@ import (
 	"gpumem/internal/units"
 )
 
-var cellGlyphs = map[view.CellState]rune{view.Live: '█', view.Pinning: '#', view.Leaked: '▓', view.Pending: '▒', view.Free: '·'}
+var cellGlyphs = map[view.CellState]rune{
+	view.Live:    '█',
+	view.Pinning: '#',
+	view.Leaked:  '▓',
+	view.Pending: '▒',
+	view.Free:    '·',
+}
 
 func (p *page) segmentMap(m *view.Map) {
 	const barWidth, defaultRows = 36, 12
-	p.paragraph("", fmt.Sprintf("Memory %s: %s allocated, %s reserved. Each row is one piece taken from the card; a tensor must fit within a row.",
+	p.paragraph("", fmt.Sprintf(
+		"Memory %s: %s allocated, %s reserved. Each row is one piece taken from the card; "+
+			"a tensor must fit within a row.",
 		m.Title, units.Bytes(m.Usage.Allocated), units.Bytes(m.Usage.Reserved)))
 	shown := len(m.Segments)
 	if p.Top > 0 {
@@ -27,7 +35,8 @@ func (p *page) segmentMap(m *view.Map) {
 
 	var rows [][]string
 	if m.Request > 0 {
-		rows = append(rows, []string{units.Bytes(m.Request), "", strings.Repeat("=", max(columns(m.Request), 1)), "the failed request"})
+		rows = append(rows, []string{units.Bytes(m.Request), "", strings.Repeat("=", max(columns(m.Request), 1)),
+			"the failed request"})
 	}
 	for _, segment := range m.Segments[:shown] {
 		var bar []rune
@@ -46,7 +55,8 @@ func (p *page) segmentMap(m *view.Map) {
 				largest, holder = cell.Size, m.Stacks[cell.Stack].Site
 			}
 		}
-		rows = append(rows, []string{units.Bytes(segment.Size), units.Bytes(segment.Free), string(bar), printable.Clip(holder, 20)})
+		rows = append(rows,
+			[]string{units.Bytes(segment.Size), units.Bytes(segment.Free), string(bar), printable.Clip(holder, 20)})
 	}
 	p.table(0, "rrll", []string{"size", "free", "", "largest tensor"}, rows)
 	hidden, hiddenBytes := m.Omitted+len(m.Segments)-shown, m.OmittedBytes

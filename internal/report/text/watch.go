@@ -28,9 +28,13 @@ func Node(w io.Writer, sample *watch.Sample, style Style) error {
 	}
 	switch {
 	case trends[watch.Growing]:
-		p.paragraph("", "From outside, a cache and a leak look the same. To tell them apart, start the job with: gpumem run -- COMMAND")
+		p.paragraph("",
+			"From outside, a cache and a leak look the same. To tell them apart, "+
+				"start the job with: gpumem run -- COMMAND")
 	case trends[watch.Steady]:
-		p.paragraph("", "Steady is not safe: a job that has reserved all it can looks level until it fails. gpumem run -- COMMAND shows what is inside.")
+		p.paragraph("",
+			"Steady is not safe: a job that has reserved all it can looks level until it fails. "+
+				"gpumem run -- COMMAND shows what is inside.")
 	}
 	return p.flush(w)
 }
@@ -40,7 +44,8 @@ func (p *page) gpu(gpu *watch.GPU) {
 	if gpu.Used != nil && gpu.Total != nil {
 		const barWidth = 20
 		filled := int(min(units.Share(*gpu.Used, *gpu.Total), 1)*barWidth + 0.5)
-		title += fmt.Sprintf("  %s%s %s", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled), units.Percent(*gpu.Used, *gpu.Total))
+		title += fmt.Sprintf("  %s%s %s", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled),
+			units.Percent(*gpu.Used, *gpu.Total))
 	}
 	p.raw(title)
 	p.paragraph("", memorySummary(gpu))
@@ -58,12 +63,19 @@ func (p *page) gpu(gpu *watch.GPU) {
 
 func (p *page) process(process *watch.Process) {
 	const indent = "          "
-	p.linef("", "  %-7d %-10s %10s  %s", process.PID, printable.Clip(orUnknown(process.User), 10), view.Size(process.Used), printable.Clip(commandOf(process), 46))
+	p.linef("", "  %-7d %-10s %10s  %s", process.PID, printable.Clip(orUnknown(process.User), 10),
+		view.Size(process.Used), printable.Clip(commandOf(process), 46))
 	if owner := ownerOf(process); owner != "" {
 		p.linef(faint, "%s%s", indent, owner)
 	}
 	if len(process.History) > 1 {
-		p.linef(map[bool]string{true: yellow}[process.Trend == watch.Growing], "%s%s %s", indent, sparkline(process.History), trendOf(process))
+		p.linef(
+			map[bool]string{true: yellow}[process.Trend == watch.Growing],
+			"%s%s %s",
+			indent,
+			sparkline(process.History),
+			trendOf(process),
+		)
 	}
 	if job := process.Job; job != nil {
 		p.linef("", "%s%s", indent, jobSummary(job))
@@ -91,8 +103,12 @@ func Lines(w io.Writer, sample *watch.Sample) error {
 			if job := process.Job; job != nil {
 				parts = append(parts, jobSummary(job), fmt.Sprintf("%s (%s confidence)", job.Verdict, job.Confidence))
 			}
-			parts = slices.DeleteFunc(append(parts, ownerOf(process), commandOf(process)), func(part string) bool { return part == "" })
-			p.linef("", "%s %s PID %d (%s): %s", stamp, gpuName(gpu), process.PID, orUnknown(process.User), strings.Join(parts, "; "))
+			parts = slices.DeleteFunc(
+				append(parts, ownerOf(process), commandOf(process)),
+				func(part string) bool { return part == "" },
+			)
+			p.linef("", "%s %s PID %d (%s): %s", stamp, gpuName(gpu), process.PID, orUnknown(process.User),
+				strings.Join(parts, "; "))
 		}
 	}
 	return p.flush(w)
@@ -107,7 +123,8 @@ func gpuName(gpu *watch.GPU) string {
 
 func memorySummary(gpu *watch.GPU) string {
 	summary := fmt.Sprintf("used %s of %s, free %s, driver %s, unlisted %s",
-		view.Size(gpu.Used), view.Size(gpu.Total), view.Size(gpu.Free), view.Size(gpu.DriverReserved), view.Size(gpu.Unattributed))
+		view.Size(gpu.Used), view.Size(gpu.Total), view.Size(gpu.Free), view.Size(gpu.DriverReserved),
+		view.Size(gpu.Unattributed))
 	if gpu.SecondsUntilFull != nil {
 		summary += ", full in " + units.Duration(*gpu.SecondsUntilFull)
 	}
@@ -173,7 +190,8 @@ func trendOf(process *watch.Process) string {
 }
 
 func jobSummary(job *watch.Job) string {
-	summary := fmt.Sprintf("allocated %s, cached %s, reserved %s", units.Bytes(job.Allocated), units.Bytes(job.CachedUnused), units.Bytes(job.Reserved))
+	summary := fmt.Sprintf("allocated %s, cached %s, reserved %s", units.Bytes(job.Allocated),
+		units.Bytes(job.CachedUnused), units.Bytes(job.Reserved))
 	if job.OOMs > 0 {
 		summary += ", out of memory " + units.Count(job.OOMs, "time")
 	}

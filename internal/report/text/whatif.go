@@ -42,9 +42,11 @@ func WhatIf(w io.Writer, result *whatif.Result, style Style) error {
 			short := fmt.Sprintf("%s [%d]", printable.Clip(name, confWidth-4), len(rows)+1)
 			notes, name = append(notes, fmt.Sprintf("[%d] is %s", len(rows)+1, name)), short
 		}
-		rows = append(rows, []string{name, run.Outcome(result.EndsAtFailure), units.Bytes(run.PeakReserved), view.Size(run.MinRoom), strconv.Itoa(run.Retries), strconv.Itoa(run.DriverCalls)})
+		rows = append(rows, []string{name, run.Outcome(result.EndsAtFailure), units.Bytes(run.PeakReserved),
+			view.Size(run.MinRoom), strconv.Itoa(run.Retries), strconv.Itoa(run.DriverCalls)})
 		if f := run.Failure; f != nil {
-			notes = append(notes, fmt.Sprintf("%s fails at event %d, on %s from %s.", name, f.Event, units.Bytes(f.Requested), siteName(f.Site, 70)))
+			notes = append(notes, fmt.Sprintf("%s fails at event %d, on %s from %s.", name, f.Event,
+				units.Bytes(f.Requested), siteName(f.Site, 70)))
 		}
 	}
 	p.table(0, "llrrrr", []string{"", "", "peak", "smallest", "", "driver"},
@@ -56,7 +58,8 @@ func WhatIf(w io.Writer, result *whatif.Result, style Style) error {
 	for i, note := range notes {
 		p.paragraph(section("Notes", i)+"- ", note)
 	}
-	p.paragraph(section("Trust", 0)+"- ", fmt.Sprintf("Under the recorded settings the model puts %d of %d blocks at the address where they really were.",
+	p.paragraph(section("Trust", 0)+"- ", fmt.Sprintf(
+		"Under the recorded settings the model puts %d of %d blocks at the address where they really were.",
 		result.Replay.Allocations-result.Replay.Misplaced, result.Replay.Allocations))
 	for _, caveat := range result.Caveats {
 		p.paragraph(section("", 1)+"- ", caveat)

@@ -29,7 +29,10 @@ func OverviewOf(result *analyze.Result, depth Depth) *Overview {
 		return nil
 	}
 	v := &Overview{Focus: names(result.Reports[o.Focus]) + " " + o.Reason}
-	v.Groups = Table{Align: "lllrl", Header: []string{units.Count(len(result.Reports), "report"), "verdict", "failed", "peak", "line"}}
+	v.Groups = Table{
+		Align:  "lllrl",
+		Header: []string{units.Count(len(result.Reports), "report"), "verdict", "failed", "peak", "line"},
+	}
 	for i, group := range o.Groups {
 		if i >= mostGroups && !depth.Verbose && !slices.Contains(group, o.Focus) {
 			v.Hidden++
@@ -42,7 +45,8 @@ func OverviewOf(result *analyze.Result, depth Depth) *Overview {
 		v.Groups.add(groupRow(members)...)
 	}
 	if len(o.MissingRanks) > 0 {
-		v.Missing = fmt.Sprintf("No snapshot from %s. A rank that was killed writes none, and may be the one at fault.", ranks(o.MissingRanks))
+		v.Missing = fmt.Sprintf("No snapshot from %s. A rank that was killed writes none, and may be the one at fault.",
+			ranks(o.MissingRanks))
 	}
 	return v
 }

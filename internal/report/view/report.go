@@ -90,7 +90,8 @@ func reasons(r *analyze.Report, depth Depth) []string {
 		}
 	}
 	if hidden > 0 {
-		lines = append(lines, fmt.Sprintf("%s leak %s a step between them (--top shows more).", units.Count(hidden, "more line"), units.Bytes(hiddenRate)))
+		lines = append(lines, fmt.Sprintf("%s leak %s a step between them (--top shows more).",
+			units.Count(hidden, "more line"), units.Bytes(hiddenRate)))
 	}
 	if r.OOM != nil && r.OOM.Site != nil {
 		// Only in a shortfall is the request that failed more than the last straw.

@@ -31,7 +31,8 @@ type RoomPart struct {
 
 func roomOf(r *analyze.Report) *Room {
 	oom := r.OOM
-	if oom == nil || r.Verdict == diagnose.Inconclusive || oom.Requested == nil || oom.Allocated == nil || oom.Reserved == nil {
+	if oom == nil || r.Verdict == diagnose.Inconclusive || oom.Requested == nil || oom.Allocated == nil ||
+		oom.Reserved == nil {
 		return nil
 	}
 	allocated, free := *oom.Allocated, *cmp.Or(oom.DeviceFree, new(int64))

@@ -121,7 +121,11 @@ type painter struct {
 }
 
 func draw(a *analyze.Analysis, title string, layout timeline.Layout) Map {
-	p := painter{Analysis: a, Map: Map{Title: title, Usage: layout.Usage(), Segments: []MapSegment{}, Stacks: []MapStack{}}, stackIndex: map[origin]int{}}
+	p := painter{
+		Analysis:   a,
+		Map:        Map{Title: title, Usage: layout.Usage(), Segments: []MapSegment{}, Stacks: []MapStack{}},
+		stackIndex: map[origin]int{},
+	}
 	p.finest = p.Usage.Reserved / mostCells
 	type measured struct {
 		*timeline.Segment
@@ -146,7 +150,12 @@ func draw(a *analyze.Analysis, title string, layout timeline.Layout) Map {
 }
 
 func (p *painter) paint(s *timeline.Segment, usage timeline.Usage) {
-	drawn := MapSegment{Size: s.Size, Free: usage.CachedUnused - usage.PendingFree, Stream: fmt.Sprintf("%#x", s.Stream), Private: s.Pool.Private()}
+	drawn := MapSegment{
+		Size:    s.Size,
+		Free:    usage.CachedUnused - usage.PendingFree,
+		Stream:  fmt.Sprintf("%#x", s.Stream),
+		Private: s.Pool.Private(),
+	}
 	var largest int64 // of the blocks in the last cell
 	add := func(size int64, state CellState, from *timeline.Piece) {
 		n := len(drawn.Cells)

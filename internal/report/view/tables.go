@@ -67,7 +67,8 @@ func usageTable(r *analyze.Report, depth Depth) *Table {
 	}
 	if r.Peak != nil {
 		column("at the peak", r.Peak.Usage)
-		t.Notes = []string{fmt.Sprintf("At the peak, under %.0f%% unused is normal and over %.0f%% is wasteful.", 100*diagnose.NormalShare, 100*diagnose.PatternShare)}
+		t.Notes = []string{fmt.Sprintf("At the peak, under %.0f%% unused is normal and over %.0f%% is wasteful.",
+			100*diagnose.NormalShare, 100*diagnose.PatternShare)}
 	}
 	column("at the end", *r.End)
 
@@ -76,7 +77,8 @@ func usageTable(r *analyze.Report, depth Depth) *Table {
 		for _, usage := range moments {
 			cells = append(cells, units.Bytes(row.pick(usage)))
 		}
-		if row.always || depth.Verbose || slices.ContainsFunc(moments, func(u timeline.Usage) bool { return row.pick(u) != 0 }) {
+		if row.always || depth.Verbose ||
+			slices.ContainsFunc(moments, func(u timeline.Usage) bool { return row.pick(u) != 0 }) {
 			t.add(cells...)
 		}
 	}
@@ -94,7 +96,8 @@ func cardTable(oom *analyze.OOM) *Table {
 	}
 	t := &Table{Align: "lrr", Header: []string{"the card, at the failure", Size(oom.Capacity), ""}}
 	for _, part := range oom.Card {
-		t.addWithBar(part.Bytes, *oom.Capacity, part.Holder, units.Bytes(part.Bytes), units.Percent(part.Bytes, *oom.Capacity))
+		t.addWithBar(part.Bytes, *oom.Capacity, part.Holder, units.Bytes(part.Bytes),
+			units.Percent(part.Bytes, *oom.Capacity))
 	}
 	return t
 }
@@ -120,7 +123,8 @@ func sitesTable(r *analyze.Report, depth Depth) *Table {
 		rest -= site.Bytes
 	}
 	if shown < len(sites) {
-		t.addWithBar(rest, total, units.Bytes(rest), units.Percent(rest, total), units.Count(len(sites)-shown, "more line"))
+		t.addWithBar(rest, total, units.Bytes(rest), units.Percent(rest, total),
+			units.Count(len(sites)-shown, "more line"))
 	}
 	return t
 }
@@ -150,7 +154,8 @@ func pieces(classes []cache.SizeClass, depth Depth) string {
 			parts = append(parts, units.Bytes(class.Bytes)+" in one piece")
 		default:
 			below := strings.Replace(units.Bytes(class.Below), ".00", "", 1)
-			parts = append(parts, fmt.Sprintf("%s in %d pieces under %s", units.Bytes(class.Bytes), class.Blocks, below))
+			parts = append(parts,
+				fmt.Sprintf("%s in %d pieces under %s", units.Bytes(class.Bytes), class.Blocks, below))
 		}
 	}
 	if rest > 0 {
@@ -163,7 +168,11 @@ func placesTable(places []cache.Place, depth Depth) *Table {
 	if len(places) < 2 {
 		return nil
 	}
-	t := &Table{Title: "Streams and pools", Align: "llrrr", Header: []string{"stream", "pool", "allocated", "cached", "reserved"}}
+	t := &Table{
+		Title:  "Streams and pools",
+		Align:  "llrrr",
+		Header: []string{"stream", "pool", "allocated", "cached", "reserved"},
+	}
 	add := func(stream, pool string, allocated, reserved int64) {
 		t.add(stream, pool, units.Bytes(allocated), units.Bytes(reserved-allocated), units.Bytes(reserved))
 	}
@@ -202,7 +211,8 @@ func whatIfTable(result *whatif.Result) *Table {
 		most = max(most, run.PeakReserved)
 	}
 	for _, run := range result.Runs {
-		t.addWithBar(run.PeakReserved, most, run.Name(), run.Outcome(result.EndsAtFailure), strconv.Itoa(run.Retries), units.Bytes(run.PeakReserved))
+		t.addWithBar(run.PeakReserved, most, run.Name(), run.Outcome(result.EndsAtFailure), strconv.Itoa(run.Retries),
+			units.Bytes(run.PeakReserved))
 	}
 	return t
 }

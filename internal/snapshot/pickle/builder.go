@@ -79,7 +79,8 @@ func (b *Builder) Result() (Value, error) {
 // That keeps memory in proportion to the bytes read.
 func (b *Builder) CheckDensity(bytesRead int64) error {
 	const allowance = 1 << 20
-	if int64(len(b.stack)+2*len(b.nodes))+b.kept > bytesRead/2+allowance || max(len(b.nodes), len(b.strings)) > MaxIndex/2 {
+	if int64(len(b.stack)+2*len(b.nodes))+b.kept > bytesRead/2+allowance ||
+		max(len(b.nodes), len(b.strings)) > MaxIndex/2 {
 		return errors.New("it holds far more loose values than a memory snapshot does")
 	}
 	const valueBytes, nodeBytes, stringBytes, slotBytes = 16, 32, 64, 4

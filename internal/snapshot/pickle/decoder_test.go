@@ -18,7 +18,8 @@ func decode(source io.Reader) (*Builder, Value, error) {
 	return builder, root, err
 }
 
-// spell prints a value much as Python would. budget bounds the values printed, since shared ones can expand without end.
+// spell prints a value much as Python would. budget bounds the values printed, since shared ones can expand without
+// end.
 func spell(b *Builder, v Value, budget *int) string {
 	if *budget--; *budget < 0 {
 		return "…"
@@ -45,18 +46,21 @@ func spell(b *Builder, v Value, budget *int) string {
 }
 
 var plainPickles = map[string]string{
-	"\x80\x04](K\x01M\x00\x01J\xff\xff\xff\xff\x8a\x05\x00\x00\x00\x00\x01\x8a\x00N\x88G?\xf8\x00\x00\x00\x00\x00\x00e.": "[1, 256, -1, 4294967296, 0, None, true, 1.5]",
-	"\x80\x04}\x94(\x8c\x01a\x94]\x94(K\x01K\x02e\x8c\x01bh\x02u.":                                                       `{"a": [1, 2], "b": [1, 2]}`,
-	"\x80\x02]q\x00(]q\x01h\x01K\x07ae.":                                                                                 "[[7], [7]]",
-	"\x80\x04K\x01K\x02\x86.":                                                                                            "[1, 2]",
-	"\x80\x04\x8c\x02os\x8c\x06system\x93\x8c\x04exit\x85R.":                                                             "foreign",
-	"\x80\x02ccollections\nOrderedDict\n)Rq\x00X\x01\x00\x00\x00aK\x01s.":                                                `{"a": 1}`,
+	"\x80\x04](K\x01M\x00\x01J\xff\xff\xff\xff\x8a\x05\x00\x00\x00\x00\x01" +
+		"\x8a\x00N\x88G?\xf8\x00\x00\x00\x00\x00\x00e.": "[1, 256, -1, 4294967296, 0, None, true, 1.5]",
+	"\x80\x04}\x94(\x8c\x01a\x94]\x94(K\x01K\x02e\x8c\x01bh\x02u.":        `{"a": [1, 2], "b": [1, 2]}`,
+	"\x80\x02]q\x00(]q\x01h\x01K\x07ae.":                                  "[[7], [7]]",
+	"\x80\x04K\x01K\x02\x86.":                                             "[1, 2]",
+	"\x80\x04\x8c\x02os\x8c\x06system\x93\x8c\x04exit\x85R.":              "foreign",
+	"\x80\x02ccollections\nOrderedDict\n)Rq\x00X\x01\x00\x00\x00aK\x01s.": `{"a": 1}`,
 }
 
 func TestDecodesPlainDataAndLeavesTheRestInert(t *testing.T) {
 	for data, want := range plainPickles {
 		// The padding takes the opcodes through the hot path, and single bytes take them round it.
-		for _, source := range []io.Reader{strings.NewReader(data + strings.Repeat(" ", 300)), iotest.OneByteReader(strings.NewReader(data))} {
+		for _, source := range []io.Reader{
+			strings.NewReader(data + strings.Repeat(" ", 300)), iotest.OneByteReader(strings.NewReader(data)),
+		} {
 			builder, root, err := decode(source)
 			if got := spell(builder, root, new(100)); err != nil || got != want {
 				t.Errorf("%q gives %s, %v; want %s", data, got, err, want)
@@ -103,7 +107,8 @@ func FuzzDecode(f *testing.F) {
 		data = append(bytes.Clone(data), make([]byte, 300)...)
 		fast, fastRoot, fastErr := decode(bytes.NewReader(data))
 		slow, slowRoot, slowErr := decode(iotest.OneByteReader(bytes.NewReader(data)))
-		if got, want := spell(fast, fastRoot, new(1000)), spell(slow, slowRoot, new(1000)); got != want || (fastErr == nil) != (slowErr == nil) {
+		if got, want := spell(fast, fastRoot, new(1000)), spell(slow, slowRoot, new(1000)); got != want ||
+			(fastErr == nil) != (slowErr == nil) {
 			t.Errorf("the hot path gives %s, %v; the plain one %s, %v", got, fastErr, want, slowErr)
 		}
 	})

@@ -38,7 +38,8 @@ type Value struct {
 	// Bits is a number's bits, or an index: of a string, a container or a Compactor's record.
 	// An Int of 2^63 or more has the bits of its uint64.
 	Bits uint64
-	// aux is an empty container's memo slot plus one. For a record in a list, it counts the consecutive records after it.
+	// aux is an empty container's memo slot plus one. For a record in a list, it counts the consecutive records after
+	// it.
 	aux  uint32
 	Kind Kind
 }
