@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gpumem/internal/advice"
 	"gpumem/internal/testkit"
 )
 
@@ -54,4 +55,8 @@ func TestTheManualShowsRealOutputAndItsLinksLead(t *testing.T) {
 	if shown == 0 {
 		t.Error("no page shows a command's output")
 	}
+}
+
+func TestThePageOfCuresIsTheAdviceTables(t *testing.T) {
+	testkit.Golden(t, testkit.Path("docs", "cures.md"), advice.Manual())
 }

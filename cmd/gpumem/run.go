@@ -2,9 +2,13 @@ package main
 
 import (
 	"errors"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"gpumem/internal/oomlog"
 	"gpumem/internal/record"
 	"gpumem/internal/units"
 )
@@ -27,12 +31,13 @@ standard error, or to -o.`,
 	}
 	out, card, limits := addOutput(cmd, "html"), addCard(cmd), addLimits(cmd)
 	device, style := addDevice(cmd, "report on this device only"), addStyle(cmd, 3)
-	job := record.Job{MaxEntries: 200_000}
+	job := record.Job{MaxEntries: 1_000_000}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.StringVar(&job.Dir, "dir", "gpumem-runs", "keep each run's snapshots in a new folder under this `folder`")
 	flags.Var(numberValue{&job.MaxEntries, 2}, "max-entries", "events to keep for each device; older ones are dropped")
 	flags.Var(durationValue{&job.Every, 0}, "every", "also save a snapshot at this interval")
+	flags.BoolVar(&job.NoNames, "no-names", false, "leave out variables' names, tensors' shapes and source lines")
 	addChoice(cmd, &job.Stacks, "stacks", "frames to record; all adds C++, and costs more", "python", "all")
 	out.fallback = cmd.ErrOrStderr
 
@@ -59,11 +64,8 @@ standard error, or to -o.`,
 		for _, remark := range outcome.Remarks {
 			say(job.Stderr, "%s", remark)
 		}
-		if len(outcome.Snapshots) > 0 {
-			say(job.Stderr, "%s in %s", units.Count(len(outcome.Snapshots), "snapshot"), outcome.Folder)
-			if _, err := request.run(cmd, outcome.Snapshots); err != nil {
-				say(job.Stderr, "%v", err)
-			}
+		if err := diagnoseOutcome(cmd, request, outcome); err != nil {
+			say(job.Stderr, "%v", err)
 		}
 		if outcome.Signal != nil {
 			record.Raise(outcome.Signal)
@@ -71,4 +73,32 @@ standard error, or to -o.`,
 		return &exitError{status: outcome.Status}
 	})
 	return cmd
+}
+
+// diagnoseOutcome goes by the snapshots or, with none, by the errors that ended the job.
+func diagnoseOutcome(cmd *cobra.Command, request analysisRequest, outcome *record.Outcome) error {
+	request.messages = map[string]*oomlog.Figures{}
+	var texts []string
+	for _, path := range slices.Sorted(maps.Keys(outcome.Errors)) {
+		if log, _ := oomlog.Scan(strings.NewReader(outcome.Errors[path])); len(log.Messages) > 0 {
+			request.messages[path] = &log.Messages[0].Figures
+			texts = append(texts, outcome.Errors[path])
+		}
+	}
+	paths := outcome.Snapshots
+	switch {
+	case len(paths) > 0:
+		say(cmd.ErrOrStderr(), "%s in %s", units.Count(len(paths), "snapshot"), outcome.Folder)
+	case len(texts) > 0:
+		cmd.SetIn(strings.NewReader(strings.Join(texts, "\n")))
+		paths = []string{"-"}
+	case outcome.Status != 0:
+		say(cmd.ErrOrStderr(),
+			"if it ran out of memory, its own output tells why: COMMAND 2>&1 | tee job.log; gpumem analyze job.log")
+		return nil
+	default:
+		return nil
+	}
+	_, err := request.run(cmd, paths)
+	return err
 }

@@ -160,9 +160,11 @@ func TestAFolderThatWasThereStays(t *testing.T) {
 func startLeakingJob(t *testing.T) (job *process, pid string) {
 	job = newJob(t, []string{standInNVML(t)}, nil, `
 import ctypes, os, time, torch
+kept = []
 ctypes.CDLL("libnvidia-ml.so.1")
 torch.cuda.state.ooms = 2
 for _ in range(300):
+    kept.append(torch.Tensor(2 << 20))
     torch.step(keep=8 << 20)
     torch.cuda.state.ooms = 0  # as reset_accumulated_memory_stats does
 print("pid", os.getpid(), flush=True)
@@ -182,7 +184,8 @@ func TestWatchSeesInsideAJobAndCanAskForASnapshot(t *testing.T) {
 		return brief(sample), inside != nil && inside.Verdict == diagnose.Leak && inside.Allocated == 1<<30+300*8<<20
 	})
 	testkit.Contains(t, newProcess(t, env, "watch", "--once").finish(t).stdout,
-		"allocated 3.34 GiB, cached 100 MiB, reserved 3.44 GiB", "8 MiB more behind", "out of memory 2 times")
+		"allocated 3.34 GiB, cached 100 MiB, reserved 3.44 GiB", "8 MiB more behind", "out of memory 2 times",
+		"growing in kept")
 	path := newProcess(t, env, "watch", "--snapshot", pid).finish(t).expect(t, 0).stdout
 	testkit.Contains(t, gpumem("", "analyze", strings.TrimSpace(path)).expect(t, 0).stdout, "GPU 0:")
 
@@ -191,4 +194,54 @@ func TestWatchSeesInsideAJobAndCanAskForASnapshot(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(jobstats.Folder(os.Geteuid()), pid+".json")); !os.IsNotExist(err) {
 		t.Errorf("the job's counters outlived it: %v", err)
 	}
+}
+
+// keepsTheLeak is a job whose list holds the blocks that leak in a real recording, by their addresses.
+const keepsTheLeak = `
+import os, pickle, torch
+snapshot = pickle.load(open(os.environ["FAKE_SNAPSHOT"], "rb"))
+blocks = [block for segment in snapshot["segments"] for block in segment["blocks"] if block["frames"]]
+def made_in(name): return [torch.Tensor(4096, 4096, address=b["address"]) for b in blocks if b["frames"][0]["name"] == name]
+weights, embeddings = made_in("__torch_function__") * 2, made_in("keep_embedding")
+torch.step()`
+
+func TestALeakHasItsHolderUnlessNamesAreLeftOut(t *testing.T) {
+	t.Parallel()
+	env := []string{"FAKE_SNAPSHOT=" + testkit.Write(t, t.TempDir(), "s",
+		testkit.Read(t, testkit.Recording("leak-kept")))}
+	newJob(t, env, nil, keepsTheLeak).finish(t).expect(t, 0,
+		"kept by `embeddings`, a list that had", "float32 tensors of 4096 × 4096",
+		"embeddings.append(x.detach().cpu())")
+	if e := newJob(
+		t,
+		env,
+		[]string{"--no-names"},
+		keepsTheLeak,
+	).finish(
+		t,
+	).expect(
+		t,
+		0,
+		"LEAK",
+	); strings.Contains(
+		e.stderr,
+		"embeddings",
+	) {
+		t.Error(e.stderr)
+	}
+}
+
+func TestRunKnowsWhatTheJobsOwnErrorDoes(t *testing.T) {
+	t.Parallel()
+	message := string(testkit.Read(t, testkit.Path("testdata/logs/real-thirty-holes-oom.log")))
+	const fails = "import os, torch; torch.step(); raise RuntimeError(os.environ['MESSAGE'])"
+	newJob(t, []string{"MESSAGE=" + message}, nil, fails).finish(t).expect(t, 1, "the rest of this process")
+	newJob(t, []string{"MESSAGE=" + message, "FAKE_BACKEND=cudaMallocAsync"}, nil, fails).finish(t).expect(t, 1,
+		"FRAGMENTATION")
+	newProcess(t, nil, "run", "--", "false").finish(t).expect(t, 1, "gpumem analyze job.log")
+}
+
+func TestASnapshotFromTheFirstFormatStillOpens(t *testing.T) {
+	out := gpumem("", "analyze", testkit.Path("testdata/released/from-run-format-1.pickle.xz")).expect(t, 0).stdout
+	testkit.Contains(t, out, "LEAK", "the card is full in about")
 }

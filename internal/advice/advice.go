@@ -8,6 +8,7 @@ import (
 
 	"gpumem/internal/allocator"
 	"gpumem/internal/diagnose"
+	"gpumem/internal/need"
 	"gpumem/internal/oomlog"
 	"gpumem/internal/stack"
 	"gpumem/internal/whatif"
@@ -16,11 +17,21 @@ import (
 
 // Case is all that advice rests on. It is plain data, so the trace need not be kept.
 type Case struct {
-	Verdict  diagnose.Verdict
+	Verdict diagnose.Verdict
+	// UnderCap is, for a limit, the verdict on a card of the cap's size.
+	UnderCap diagnose.Verdict
 	Findings diagnose.Findings
-	// Failed says that the job ended at an out-of-memory error, and Phase where.
+	// Failed says that the job ended at an out-of-memory error, and Phase and At where.
 	Failed bool
 	Phase  stack.Phase
+	At     stack.Trait
+	// Need is nil unless a trace shows the failed step. Room is what it had.
+	Need *need.Need
+	Room int64
+	// GradientsInEval says that the job told of a model in eval mode, with gradients on.
+	GradientsInEval bool
+	// Batch and Accumulation are 0 unless the job told them.
+	Batch, Accumulation int
 	// Frameworks and Traits are what the stacks show.
 	Frameworks []string
 	Traits     stack.Trait
@@ -42,9 +53,32 @@ type Case struct {
 	TrialOn string
 }
 
+// Change is the kind of thing that a fix changes.
+type Change string
+
+// The changes.
+const (
+	Batch         Change = "batch"
+	Length        Change = "length"
+	Checkpointing Change = "checkpointing"
+	Loss          Change = "loss"
+	Optimizer     Change = "optimizer"
+	Shard         Change = "shard"
+	Precision     Change = "precision"
+	NoGrad        Change = "no_grad"
+	Release       Change = "release"
+	Allocator     Change = "allocator"
+	Pools         Change = "pools"
+	Cap           Change = "cap"
+	Neighbour     Change = "neighbour"
+	Record        Change = "record"
+	Other         Change = "other"
+)
+
 // Fix is one thing to change.
 type Fix struct {
-	Text string `json:"text"`
+	Text   string `json:"text"`
+	Change Change `json:"change"`
 	// Conf is the whole value of PYTORCH_CUDA_ALLOC_CONF, for a fix that changes settings.
 	Conf *string `json:"conf"`
 	// Paste holds lines for a shell or a Python file.
@@ -60,10 +94,11 @@ type remedy string
 // rule offers a remedy.
 type rule struct {
 	remedy remedy
+	change Change
 	when   func(*Case) bool
 	// values may be nil.
 	values func(*Case) values
-	// lastResort offers it only if no earlier rule applied.
+	// lastResort offers it only if no earlier rule applied, but for raising a cap.
 	lastResort bool
 }
 
@@ -72,7 +107,9 @@ func Fixes(c *Case) []Fix {
 	fixes := []Fix{}
 	var offered []remedy
 	for _, r := range rules {
-		if r.lastResort && len(fixes) > 0 || slices.Contains(offered, r.remedy) || !r.when(c) {
+		if r.lastResort && slices.ContainsFunc(fixes, func(f Fix) bool { return f.Change != Cap }) ||
+			slices.Contains(offered, r.remedy) ||
+			!r.when(c) {
 			continue
 		}
 		offered = append(offered, r.remedy)
@@ -87,7 +124,7 @@ func (r rule) fix(c *Case) Fix {
 		filled = r.values(c)
 	}
 	w := wordsFor(r.remedy, c.Frameworks)
-	fix := Fix{Text: filled.fill(w.text)}
+	fix := Fix{Text: strings.Join(strings.Fields(filled.fill(w.text)), " "), Change: r.change}
 	for _, line := range w.paste {
 		fix.Paste = append(fix.Paste, strings.Split(filled.fill(line), "\n")...)
 	}
@@ -102,7 +139,7 @@ func (v values) fill(text string) string {
 	for name, value := range v {
 		pairs = append(pairs, "{"+name+"}", value)
 	}
-	return strings.TrimSpace(strings.NewReplacer(pairs...).Replace(text))
+	return strings.NewReplacer(pairs...).Replace(text)
 }
 
 // wordsFor returns the words of the first framework that has any for the remedy, or else the plain ones.

@@ -6,6 +6,7 @@ import (
 	"gpumem/internal/diagnose"
 	"gpumem/internal/oomlog"
 	"gpumem/internal/stack"
+	"gpumem/internal/trace"
 )
 
 // condition is a test of the evidence. The functions here build them, so that a rule reads as a sentence.
@@ -26,7 +27,9 @@ func either(conditions ...condition) condition {
 func not(holds condition) condition { return func(c *Case) bool { return !holds(c) } }
 
 func verdict(verdicts ...diagnose.Verdict) condition {
-	return func(c *Case) bool { return slices.Contains(verdicts, c.Verdict) }
+	return func(c *Case) bool {
+		return slices.Contains(verdicts, c.Verdict) || slices.Contains(verdicts, c.UnderCap)
+	}
 }
 
 func finding(code diagnose.Code) condition {
@@ -41,8 +44,17 @@ func uses(frameworks ...string) condition {
 
 func shows(traits stack.Trait) condition { return func(c *Case) bool { return c.Traits&traits != 0 } }
 
-func failedIn(phases ...stack.Phase) condition {
-	return func(c *Case) bool { return c.Failed && slices.Contains(phases, c.Phase) }
+// in and at test where the job failed.
+func in(phases ...stack.Phase) condition {
+	return func(c *Case) bool { return slices.Contains(phases, c.Phase) }
+}
+
+func at(traits stack.Trait) condition { return func(c *Case) bool { return c.At&traits != 0 } }
+
+func gradientsInEvaluation(c *Case) bool {
+	// A frozen model in eval mode may need its gradients, as for a perceptual loss, but then the job trains.
+	told := c.GradientsInEval && c.At&stack.Training == 0
+	return c.Need != nil && c.Need.Remedies.KeepsGraph && (told || c.Phase == stack.Evaluation)
 }
 
 func form(forms ...oomlog.Form) condition {
@@ -68,6 +80,23 @@ var (
 	healthy       = verdict(diagnose.Healthy)
 	inconclusive  = verdict(diagnose.Inconclusive)
 )
+
+// holder returns what keeps the largest leak that has a known holder, or nil.
+func (c *Case) holder() *trace.Holder {
+	for _, finding := range c.Findings {
+		if finding.Keeper != nil {
+			return finding.Keeper
+		}
+	}
+	return nil
+}
+
+// heldBy with no kinds holds for any.
+func heldBy(kinds ...trace.HolderKind) condition {
+	return func(c *Case) bool {
+		return c.holder() != nil && (kinds == nil || slices.Contains(kinds, c.holder().Kind))
+	}
+}
 
 // lesserLeak holds for a leak that is not the verdict, and is still worth fixing.
 func lesserLeak(c *Case) bool {

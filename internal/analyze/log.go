@@ -83,6 +83,7 @@ func messageReport(source string, log *oomlog.Log, m *oomlog.Message, card units
 	reading, r := diagnose.JudgeMessage(m, card), newReport(source)
 	r.Diagnosis = reading.Diagnosis
 	r.Warnings = append(r.Warnings, reading.Warnings...)
+	r.Program, r.Frameworks, r.Phase = m.Program, m.Traceback.Frameworks.Names(), m.Traceback.Phase
 	r.Device = known(m.Device)
 	r.Rank = cmp.Or(known(m.Rank), rankIn(source))
 	r.Message = &Message{m.Line, m.Copies, m.Superseded, m.Processes(), m.Ranks()}
@@ -94,7 +95,9 @@ func messageReport(source string, log *oomlog.Log, m *oomlog.Message, card units
 		Verdict:        r.Verdict,
 		Failed:         true,
 		Phase:          m.Traceback.Phase,
-		Frameworks:     m.Traceback.Frameworks.Names(),
+		At:             m.Traceback.Traits,
+		Traits:         m.Traceback.Traits,
+		Frameworks:     r.Frameworks,
 		NeedsRecording: m.CanBeRecorded(),
 		Message:        &m.Figures,
 		Variable:       allocator.VariableOn(m.Backend == "HIP"),
@@ -102,6 +105,9 @@ func messageReport(source string, log *oomlog.Log, m *oomlog.Message, card units
 	if f := reading.Failure; f != nil {
 		r.OOM.placeOnCard(f, reading.Card, m.Own)
 		r.advice.Crowded = r.Verdict != diagnose.Inconclusive && f.Crowded(reading.Card)
+		if r.Verdict == diagnose.Limit {
+			r.advice.UnderCap = diagnose.Evidence{Failure: f}.UnderCap().Verdict
+		}
 		r.advice.OwnOutside = f.OwnOutside(reading.Card, m.Own)
 		r.Findings = append(r.Findings, f.LargeRequest(m.Traceback.Site, r.Verdict)...)
 		if diagnose.Material(m.PrivatePools, f.Reserved) {

@@ -92,13 +92,7 @@ func TestAProcessIsJudgedAtItsLastError(t *testing.T) {
 }
 
 func TestFixesFitWhatTheLogShows(t *testing.T) {
-	through := func(file, function string) string {
-		return fmt.Sprintf("File \"a.py\", line 1, in f\nFile \"/site-packages/%s\", line 2, in %s\n%s", file, function,
-			message(1, 79, 79.9))
-	}
 	for log, want := range map[string]string{
-		through("torch/nn/modules/module.py", "to"):       "while loading the model",
-		through("torch/optim/adam.py", "_init_group"):     "in the optimizer",
 		through("vllm/linear.py", "forward"):              "--gpu-memory-utilization",
 		"[[1, 2]]\n" + message(1, 65, 66):                 "Find what else holds the card",
 		`{"segments": [1]}` + "\n" + message(1, 20, 79.9): "This process itself holds 59.80 GiB",

@@ -7,7 +7,6 @@ import (
 	"gpumem/internal/advice"
 	"gpumem/internal/diagnose"
 	"gpumem/internal/whatif"
-	"gpumem/internal/workload"
 )
 
 // replays are shared by the reports that agree. The first of them is the one replayed.
@@ -45,7 +44,7 @@ func (a *Analysis) replay(wholeTable bool) {
 	if !wholeTable && !a.couldUseASetting() {
 		return
 	}
-	model, shared := whatif.NewModel(a.Timeline, workload.Build(a.Timeline)), a.Report.replays
+	model, shared := whatif.NewModel(a.Timeline, a.workload()), a.Report.replays
 	if wholeTable {
 		// The recorded settings and the usual candidates need no capacity, so this cannot fail.
 		shared.table, _ = model.Ask(whatif.Question{Card: a.given, SkipMinRoom: true})

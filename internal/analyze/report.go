@@ -7,6 +7,7 @@ import (
 	"gpumem/internal/advice"
 	"gpumem/internal/cache"
 	"gpumem/internal/diagnose"
+	"gpumem/internal/need"
 	"gpumem/internal/stack"
 	"gpumem/internal/timeline"
 	"gpumem/internal/trace"
@@ -36,7 +37,14 @@ type Report struct {
 	Device *int   `json:"device"`
 	Rank   *int   `json:"rank"`
 	diagnose.Diagnosis
-	End *timeline.Usage `json:"end"`
+	Program    string   `json:"program"`
+	Frameworks []string `json:"frameworks"`
+	// Model is the one that was running at the failure, from gpumem run.
+	Model *trace.Model `json:"model,omitempty"`
+	// Phase and Need are of the step that failed.
+	Phase stack.Phase     `json:"phase"`
+	Need  *need.Need      `json:"need"`
+	End   *timeline.Usage `json:"end"`
 	// EndSites are the lines that hold live memory, for a snapshot that has no peak to show them at.
 	EndSites []timeline.SiteBytes `json:"end_sites,omitempty"`
 	Peak     *Peak                `json:"peak"`
@@ -83,7 +91,11 @@ type OOM struct {
 	DeviceFree       *int64      `json:"device_free"`
 	LargestFreeBlock *int64      `json:"largest_free_block"`
 	Capacity         *int64      `json:"capacity"`
+	Cap              *int64      `json:"cap"`
 	Site             *stack.Site `json:"site"`
+	// Source and Locals are the site's text and its frame's tensors. Only gpumem run records them.
+	Source string        `json:"source,omitempty"`
+	Locals []trace.Local `json:"locals,omitempty"`
 	// Outside is the capacity less the room and the overhead.
 	Outside *int64          `json:"outside"`
 	Event   *int            `json:"event"`
@@ -102,6 +114,9 @@ type CardPart struct {
 // placeOnCard fills in where the card's memory was. own is all that the process held, or negative when unknown.
 func (o *OOM) placeOnCard(f *diagnose.Failure, card units.Card, own int64) {
 	o.Card = []CardPart{}
+	if f.Cap > 0 {
+		o.Cap = &f.Cap
+	}
 	if card.Capacity == 0 {
 		return
 	}

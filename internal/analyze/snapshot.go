@@ -8,7 +8,10 @@ import (
 	"gpumem/internal/cache"
 	"gpumem/internal/diagnose"
 	"gpumem/internal/leak"
+	"gpumem/internal/need"
+	"gpumem/internal/oomlog"
 	"gpumem/internal/timeline"
+	"gpumem/internal/trace"
 	"gpumem/internal/units"
 	"gpumem/internal/workload"
 )
@@ -23,13 +26,23 @@ type Analysis struct {
 	Evidence diagnose.Evidence
 
 	moment int
+	scene  trace.Scene
+	// own is all that the process held at the failure, if its message says, and else negative.
+	own int64
+	job *workload.Workload
+	// step is the failed one, carried on; nil unless a usable trace has one.
+	step *need.Step
 	// given is the card as the user described it. The evidence's may be the recording's own.
 	given units.Card
 }
 
 // analyzeDevice is the whole path from a history to a report, but for replays and fixes, which ranks share.
-func analyzeDevice(source string, t *timeline.Timeline, card units.Card) *Analysis {
-	a := &Analysis{Timeline: t, Report: newReport(source), given: card}
+// message is the error that ended the job, if gpumem run kept it.
+func analyzeDevice(source string, t *timeline.Timeline, card units.Card, message *oomlog.Figures) *Analysis {
+	a := &Analysis{Timeline: t, Report: newReport(source), given: card, own: -1}
+	if message != nil && message.Device == t.Device.Index {
+		a.own = message.Own
+	}
 	a.gatherEvidence()
 	a.Report.Diagnosis = diagnose.Judge(a.Evidence)
 	a.describe()
@@ -46,6 +59,8 @@ func (a *Analysis) gatherEvidence() {
 	var failed bool
 	if a.moment, a.Layout, failed = t.Judged(); failed {
 		e.Failure = t.FailureAt(a.moment, a.Layout, e.Card.Capacity)
+		a.Report.Phase = e.Failure.Phase
+		a.scene = t.Recording.Inside.SceneAt(t.SiteOf(a.moment))
 	}
 	e.Flaws = t.Flaws()
 	if !t.Usable {
@@ -60,6 +75,20 @@ func (a *Analysis) gatherEvidence() {
 	e.History.HeldApart = apart.Private + apart.OtherStreams
 	e.Caught = t.CaughtErrors(e.Card.Capacity)
 	a.Leaks = leak.Find(t, e.History)
+	e.History.Rise = need.Rise(t)
+	if failed && !t.Contradicted() {
+		a.step = need.Complete(a.workload(), need.Facts{Model: a.scene.Model, Optimizer: t.Recording.Inside.Optimizer})
+		a.Report.Need = a.step.Of(e.Failure.Allowed())
+		e.Failure.Need = &a.Report.Need.Need
+	}
+}
+
+// workload is built at the first question that needs it.
+func (a *Analysis) workload() *workload.Workload {
+	if a.job == nil {
+		a.job = workload.Build(a.Timeline)
+	}
+	return a.job
 }
 
 // describe fills in the figures.
@@ -73,6 +102,7 @@ func (a *Analysis) describe() {
 	if t.Recording.Settings != nil {
 		r.Conf = new(t.Settings.Conf())
 	}
+	r.Program, r.Frameworks = "pytorch", t.Frameworks()
 	r.End = new(t.End().Usage())
 	r.Places = cache.Places(a.Layout)
 	r.CachedSizes = cache.Sizes(a.Layout)
@@ -93,7 +123,8 @@ func (a *Analysis) describe() {
 		if time := t.Event(a.moment).Time; time != 0 {
 			r.OOM.TimeUS = &time
 		}
-		r.OOM.placeOnCard(f, a.Evidence.Card, -1)
+		r.OOM.placeOnCard(f, a.Evidence.Card, a.own)
+		r.OOM.Source, r.OOM.Locals, r.Model = t.SiteOf(a.moment).Source, a.scene.Locals, a.scene.Model
 	}
 }
 
@@ -111,6 +142,7 @@ func (a *Analysis) findings() diagnose.Findings {
 	if !t.Usable || verdict == diagnose.Inconclusive {
 		return found
 	}
+	found = append(found, e.RisingFindings()...)
 	if verdict == diagnose.Fragmentation || verdict == diagnose.Shortfall {
 		found = append(found, cache.VaryingSizes(t)...)
 	}
@@ -135,7 +167,7 @@ func (a *Analysis) adviceCase() advice.Case {
 		Verdict:        a.Report.Verdict,
 		Findings:       a.Report.Findings,
 		Failed:         failure != nil,
-		Frameworks:     t.Recording.Stacks.Frameworks().Names(),
+		Frameworks:     a.Report.Frameworks,
 		Traits:         t.Recording.Stacks.Traits(),
 		KeepsGraph:     a.Leaks.KeepsGraph(),
 		Crowded:        failure != nil && failure.Crowded(a.Evidence.Card),
@@ -144,6 +176,19 @@ func (a *Analysis) adviceCase() advice.Case {
 	}
 	if t.Usable {
 		c.Kinds = workload.KindsIn(t, a.Layout)
+	}
+	if failure != nil {
+		c.Phase, c.At, c.Room = failure.Phase, t.Info(a.moment).Traits, failure.SureRoom()
+		c.OwnOutside = failure.OwnOutside(a.Evidence.Card, a.own)
+		c.Batch, c.Accumulation = a.scene.Settings.Batch, a.scene.Settings.Accumulation
+		c.GradientsInEval = a.scene.GradientsInEval
+	}
+	if c.Verdict == diagnose.Limit {
+		c.UnderCap = a.Evidence.UnderCap().Verdict
+	}
+	if a.step != nil && (c.Verdict == diagnose.Shortfall || c.UnderCap == diagnose.Shortfall) {
+		c.Need = a.Report.Need
+		c.Need.Remedies = a.step.Weigh(c.Room)
 	}
 	return c
 }

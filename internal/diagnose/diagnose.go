@@ -4,6 +4,8 @@ package diagnose
 import (
 	"cmp"
 
+	"gpumem/internal/stack"
+	"gpumem/internal/trace"
 	"gpumem/internal/units"
 )
 
@@ -76,6 +78,11 @@ type Failure struct {
 	LargestFree int64
 	// Unreachable is cached memory of other streams and private pools, and pending frees.
 	Unreachable int64
+	// Need is nil without a trace.
+	Need *Need
+	// Phase is where it failed, and Gathering says that it was joining every batch's outputs so far.
+	Phase     stack.Phase
+	Gathering bool
 }
 
 // Cached is the memory that was reserved but unused.
@@ -97,6 +104,14 @@ func (f *Failure) Capped() bool {
 func (f *Failure) Allowed() int64 {
 	if f.Capped() {
 		return cmp.Or(f.Cap, f.Reserved+f.Segment)
+	}
+	return f.Room()
+}
+
+// SureRoom is the room or, under a cap, the least that the cap can have been.
+func (f *Failure) SureRoom() int64 {
+	if f.Capped() {
+		return cmp.Or(f.Cap, f.Reserved)
 	}
 	return f.Room()
 }
@@ -142,6 +157,8 @@ type History struct {
 	FloorRate int64
 	// Errors counts the out-of-memory errors of which nothing else is known.
 	Errors int
+	// Rise is how much more each of the last steps asked for than the one before.
+	Rise int64
 	// Leaks are in falling order of rate.
 	Leaks []Growth
 }
@@ -154,8 +171,20 @@ func Judge(e Evidence) Diagnosis {
 		d = judgeFailure(e)
 	} else if e.History != nil {
 		d = withErrors(judgeHistory(e.History, e.Card), e.History.Errors)
+		d.Summary = opening(e) + d.Summary
 	}
 	return leadWithCaught(e.Flaws.weigh(d, e.Failure != nil), e)
+}
+
+// opening tells a job that did not fail so first.
+func opening(e Evidence) string {
+	switch {
+	case e.History.Errors > 0 || e.Recurring() || e.Flaws.Cut >= trace.CutInTrace:
+		return ""
+	case e.Caught != nil:
+		return "No error ended the job. "
+	}
+	return "The job has not run out of memory. "
 }
 
 func inconclusive(summary string) Diagnosis { return Diagnosis{Inconclusive, Low, summary} }

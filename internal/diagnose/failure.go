@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// fullLoad is the share of the room from which live tensors and the request count as filling it.
+	// fullLoad is the share of the room from which a step's need counts as filling it.
 	// Expandable segments saved every measured job under 96%, and none over 99%.
 	fullLoad = 0.97
 	// clearLoad is the load under which fragmentation is beyond doubt.
@@ -18,8 +18,8 @@ const (
 func judgeFailure(e Evidence) Diagnosis {
 	d := mainCause(e)
 	if leak, material := e.History.Leaked(); material && d.Verdict != Leak {
-		d.doubt(Medium, fmt.Sprintf("A leak of %s a step%s has also taken %s, and needs fixing too.",
-			units.Bytes(leak.PerStep), at(leak), units.Bytes(leak.Held)))
+		d.doubt(Medium, fmt.Sprintf("A leak of %s a %s%s has also taken %s, and needs fixing too.",
+			units.Bytes(leak.PerStep), leak.unit(), at(leak), units.Bytes(leak.Held)))
 	}
 	if d.Verdict != External && e.Failure.Crowded(e.Card) {
 		d.doubt(Medium, fmt.Sprintf(
@@ -32,7 +32,7 @@ func judgeFailure(e Evidence) Diagnosis {
 func mainCause(e Evidence) Diagnosis {
 	f := e.Failure
 	card, outside := max(e.Card.Capacity, f.Room()), f.Outside(e.Card)
-	load := units.Share(f.Allocated+f.Requested, f.Room())
+	load := units.Share(f.needed(), f.Room())
 	fitsOutside := f.Crowded(e.Card)
 	leak, material := e.History.Leaked()
 	switch {
@@ -42,7 +42,7 @@ func mainCause(e Evidence) Diagnosis {
 		return capped(e)
 	case fitsOutside && outside > card/2:
 		return external(f, outside, card, High)
-	case material && leakExplains(e, leak, load):
+	case material && leakExplains(e, leak):
 		d := leakDiagnosis(e.History, leak)
 		d.Summary = fmt.Sprintf("A %s request failed after a leak had taken %s. %s", units.Bytes(f.Requested),
 			units.Bytes(leak.Held), d.Summary)
@@ -50,7 +50,7 @@ func mainCause(e Evidence) Diagnosis {
 			d.doubt(Medium, "Even without the leak, this request would not have fitted.")
 		}
 		return d
-	case load < fullLoad && !onlyDriverSlack(f):
+	case load < fullLoad && !onlyDriverSlack(f) && !f.wouldClimbPast():
 		return fragmented(e, load)
 	case fitsOutside && outside > card/5:
 		return external(f, outside, card, Medium)
@@ -63,9 +63,9 @@ func onlyDriverSlack(f *Failure) bool {
 	return f.Cached() < f.Requested/100 || f.DeviceFree >= f.Segment && f.Cached() < f.Requested
 }
 
-func leakExplains(e Evidence, leak Growth, load float64) bool {
+func leakExplains(e Evidence, leak Growth) bool {
 	f := e.Failure
-	if load < fullLoad {
+	if units.Share(f.Allocated+f.Requested, f.Room()) < fullLoad && !f.Gathering {
 		return leak.Held > f.Cached()
 	}
 	// A slow leak is not why a batch far too large for the card failed.
@@ -84,20 +84,38 @@ func oversizeRequest(e Evidence, card int64) Diagnosis {
 			"If the card is larger than that, another process held the rest.", request, units.Bytes(card))}
 }
 
+// UnderCap is the diagnosis that a card of the cap's size would have had. A cap that is not named is taken as large
+// as it can have been.
+func (e Evidence) UnderCap() Diagnosis {
+	f := *e.Failure
+	f.DeviceFree, f.Cap = max(min(f.Allowed()-f.Reserved, f.Segment-1), 0), 0
+	e.Failure, e.Card = &f, units.Card{Capacity: f.Room()}
+	return mainCause(e)
+}
+
 func capped(e Evidence) Diagnosis {
-	f := e.Failure
-	refused := fmt.Sprintf("A %s request was refused although the card had %s free.", units.Bytes(f.Requested),
-		units.Bytes(f.DeviceFree))
+	f, filled := e.Failure, e.UnderCap()
+	theCap := fmt.Sprintf("That points to a memory cap on the process, between %s and %s.", units.Bytes(f.Reserved),
+		units.Bytes(f.Reserved+f.Segment))
+	d := Diagnosis{Limit, Medium, fmt.Sprintf("A %s request was refused although the card had %s free.",
+		units.Bytes(f.Requested), units.Bytes(f.DeviceFree))}
+	if f.Cap > 0 {
+		d.Confidence, theCap = High, fmt.Sprintf("The process is capped at %s.", units.Bytes(f.Cap))
+	}
 	switch {
-	case f.Cap > 0:
-		return Diagnosis{Limit, High, fmt.Sprintf("%s The process is capped at %s.", refused, units.Bytes(f.Cap))}
-	case e.History == nil && f.Cached() > f.Requested:
+	case filled.Verdict == Leak:
+		filled.Summary += fmt.Sprintf(" The card still had %s free. %s", units.Bytes(f.DeviceFree), theCap)
+		return filled
+	case f.Cap == 0 && e.History == nil && f.Cached() > f.Requested:
 		return Diagnosis{Fragmentation, Low, fmt.Sprintf("A %s request failed while %s sat cached and unused. "+
 			"The message also shows %s free, so a memory cap that it does not print is the other reading.",
 			units.Bytes(f.Requested), units.Bytes(f.Cached()), units.Bytes(f.DeviceFree))}
 	}
-	return Diagnosis{Limit, Medium, fmt.Sprintf("%s That points to a memory cap on the process, between %s and %s.",
-		refused, units.Bytes(f.Reserved), units.Bytes(f.Reserved+f.Segment))}
+	d.Summary += fmt.Sprintf(" %s On a card of that size, the verdict would be %s.", theCap, filled.Verdict)
+	if f.Need != nil && filled.Verdict == Shortfall {
+		d.Summary += " " + f.Need.sentence(f.Allowed())
+	}
+	return d
 }
 
 func external(f *Failure, outside, card int64, confidence Confidence) Diagnosis {
@@ -122,11 +140,13 @@ func fragmented(e Evidence, load float64) Diagnosis {
 	}
 	if load >= clearLoad {
 		d.doubt(Medium, fmt.Sprintf(
-			"Live tensors and the request come to %.0f%% of the room, so the job is also close to a real shortfall.",
+			"The step needs %.0f%% of the room, so the job is also close to a real shortfall.",
 			100*load))
 	}
 	if e.History == nil {
 		d.doubt(Medium, "")
+	} else if e.History.Rise > 0 {
+		d.doubt(Medium, "Each step also asks for more than the last, so a better setting only puts the failure off.")
 	}
 	return d
 }
@@ -136,7 +156,12 @@ func full(e Evidence, load float64) Diagnosis {
 	d := Diagnosis{Shortfall, High, fmt.Sprintf(
 		"The job needs more memory than it had. Live tensors held %s of the %s available when %s more was requested.",
 		units.Bytes(f.Allocated), units.Bytes(f.Room()), units.Bytes(f.Requested))}
-	if load < 1 && onlyDriverSlack(f) {
+	if f.Need != nil {
+		d.Summary = f.Need.sentence(f.Room())
+	}
+	if load < 1 && f.wouldClimbPast() {
+		d.doubt(Medium, "Live memory was still climbing, and a little more would have used up what lay cached.")
+	} else if load < 1 && onlyDriverSlack(f) {
 		d.Summary += " The driver does not hand out its last few MiB."
 	} else if load < 1-units.CloseCall {
 		d.doubt(Medium, "It is a close call: unused pieces of cache made up the difference.")
@@ -144,6 +169,8 @@ func full(e Evidence, load float64) Diagnosis {
 	switch h := e.History; {
 	case h == nil:
 		d.doubt(Medium, "Totals alone cannot tell this from a leak: if the job ran many steps first, suspect one.")
+	case h.Rise > 0:
+		d.doubt(Medium, "Each step asks for more than the last.")
 	case h.Steps < leastSteps && (h.Partial || h.Steps > 1):
 		d.doubt(Medium, "The history holds too few steps to exclude a leak.")
 	}

@@ -5,6 +5,7 @@ import (
 
 	"gpumem/internal/oomlog"
 	"gpumem/internal/stack"
+	"gpumem/internal/trace"
 	"gpumem/internal/units"
 )
 
@@ -14,6 +15,7 @@ type Code string
 // The codes.
 const (
 	LeakCode       Code = "leak"
+	RisingDemand   Code = "rising_demand"
 	PinnedSegments Code = "pinned_segments"
 	VaryingSizes   Code = "varying_sizes"
 	LargeRequest   Code = "large_request"
@@ -26,7 +28,8 @@ const (
 )
 
 // Codes lists them all.
-var Codes = []Code{LeakCode, PinnedSegments, VaryingSizes, LargeRequest, PrivatePools, Streams, PendingFrees,
+var Codes = []Code{LeakCode, RisingDemand, PinnedSegments, VaryingSizes, LargeRequest, PrivatePools, Streams,
+	PendingFrees,
 	CacheFlushes, Retries, CaughtOOM}
 
 // Finding is one fact that bears on the verdict. A figure that does not apply is nil.
@@ -38,6 +41,10 @@ type Finding struct {
 	Site         *stack.Site `json:"site"`
 	Count        int         `json:"count,omitempty"`
 	StepsToFull  *int64      `json:"steps_until_full,omitempty"`
+	// Holder is the expression that reaches a leaked tensor, Tensor a typical one, and Keeper all that is known of it.
+	Holder string        `json:"holder,omitempty"`
+	Tensor *trace.Tensor `json:"tensor,omitempty"`
+	Keeper *trace.Holder `json:"-"`
 }
 
 // Findings are in order of weight.
@@ -79,12 +86,38 @@ func leakFinding(leak Growth, stepsToFull int64) Finding {
 		where = "The job keeps"
 	}
 	f := Finding{Code: LeakCode, Bytes: &leak.Held, BytesPerStep: &leak.PerStep, Site: leak.Site.OrNil()}
-	f.Text = fmt.Sprintf("%s %s more each step, %s so far", where, units.Bytes(leak.PerStep), units.Bytes(leak.Held))
+	f.Text = fmt.Sprintf("%s %s more each %s, %s so far", where, units.Bytes(leak.PerStep), leak.unit(),
+		units.Bytes(leak.Held))
+	if leak.Holder != nil {
+		f.Keeper = new(*leak.Holder)
+		f.Holder, f.Tensor = holderPath(f.Keeper), &f.Keeper.Tensor
+		f.Text += ", in " + f.Holder
+	}
 	if stepsToFull >= 0 {
 		f.StepsToFull = &stepsToFull
-		f.Text += "; the card is full in about " + units.Count(int(stepsToFull), "step")
+		f.Text += "; the card is full in about " + units.Count(int(stepsToFull), leak.unit())
 	}
 	return f
+}
+
+// RisingFindings reports steps that each ask for more than the last, and how many more a perfect allocator would buy.
+func (e Evidence) RisingFindings() Findings {
+	rise, f := e.History.Rise, e.Failure
+	if rise == 0 {
+		return nil
+	}
+	finding := Finding{Code: RisingDemand, BytesPerStep: &rise}
+	finding.Text = fmt.Sprintf("Each step asks for %s more than the last, as longer prompts or larger images do",
+		units.Bytes(rise))
+	if f != nil {
+		steps := int64(0)
+		if spare := f.Allowed() - f.needed(); spare > 0 {
+			steps = 1 + spare/rise
+		}
+		finding.StepsToFull = &steps
+		finding.Text += "; the best allocator setting would buy " + units.Count(int(steps), "more step")
+	}
+	return Findings{finding}
 }
 
 // PinnedFinding names the site whose live blocks keep the most free memory from being released.

@@ -1,9 +1,11 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 
 	"gpumem/internal/stack"
+	"gpumem/internal/trace"
 	"gpumem/internal/units"
 )
 
@@ -23,6 +25,18 @@ type Growth struct {
 	Held, Gained int64
 	PerStep      int64
 	Steps        int
+	// Later says that it grew in a loop after the job's steps, such as an evaluation.
+	Later bool
+	// Holder is nil unless a census found it.
+	Holder *trace.Holder
+}
+
+// unit is what the growth is counted in. A report keeps "step" for the job's main loop.
+func (g Growth) unit() string {
+	if g.Later {
+		return "batch"
+	}
+	return "step"
 }
 
 // Grows applies the leak rule to a series given by its changes, in order of step. The series must rise at least four
@@ -139,8 +153,9 @@ func (h *History) Leaked() (total Growth, material bool) {
 	if h == nil || len(h.Leaks) == 0 {
 		return Growth{}, false
 	}
-	total = Growth{Site: h.Leaks[0].Site, Steps: h.Leaks[0].Steps}
+	total = Growth{Site: h.Leaks[0].Site, Steps: h.Leaks[0].Steps, Later: h.Leaks[0].Later}
 	for _, leak := range h.Leaks {
+		total.Holder = cmp.Or(total.Holder, leak.Holder)
 		total.PerStep += leak.PerStep
 		total.Gained += leak.Gained
 		total.Held += leak.Held

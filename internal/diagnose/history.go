@@ -21,12 +21,15 @@ const (
 func judgeHistory(h *History, card units.Card) Diagnosis {
 	if leak, material := h.Leaked(); material {
 		d := leakDiagnosis(h, leak)
+		if leak.Holder != nil {
+			return d
+		}
 		d.Summary += " Nothing was seen to free it, though a cache or uncollected garbage could still drop later."
 		return d
 	}
 	if room := card.Room(); room > 0 && units.Share(h.PeakAllocated, room) >= nearlyFull {
 		return Diagnosis{Shortfall, Medium,
-			fmt.Sprintf("No request failed, but tensors peak at %s, which is %s of the %s that this card leaves them.",
+			fmt.Sprintf("But tensors peak at %s, which is %s of the %s that this card leaves them.",
 				units.Bytes(h.PeakAllocated), units.Percent(h.PeakAllocated, room), units.Bytes(room))}
 	}
 	spare := h.PeakReserved - h.PeakAllocated
@@ -36,7 +39,7 @@ func judgeHistory(h *History, card units.Card) Diagnosis {
 	switch {
 	case wasteful && h.HeldApart > spare/2:
 		d := Diagnosis{Fragmentation, High,
-			"No request failed yet, but " + waste + " Separate streams or pools each keep a cache that the others " +
+			"But " + waste + " Separate streams or pools each keep a cache that the others " +
 				"cannot use."}
 		if h.Partial {
 			d.doubt(Low, "A graph captured before the recording began may need its pool without showing it.")
@@ -44,10 +47,10 @@ func judgeHistory(h *History, card units.Card) Diagnosis {
 		return d
 	case wasteful && h.Steps == 0:
 		return Diagnosis{Fragmentation, Low,
-			"No request failed yet, but " + waste + " With no steps to compare, this may be a one-off."}
+			"But " + waste + " With no steps to compare, this may be a one-off."}
 	case wasteful && h.LateGrowth > h.PeakReserved/50:
 		d := Diagnosis{Fragmentation, High,
-			"No request failed yet, but " + waste + " It kept taking more, " +
+			"But " + waste + " It kept taking more, " +
 				"because freed pieces did not fit later requests."}
 		if h.Steps < leastSteps || h.FloorRate >= MaterialRate {
 			d.doubt(Medium, "A leak beside it is not excluded.")
@@ -100,19 +103,25 @@ func healthy(h *History, wasteful bool) Diagnosis {
 }
 
 func leakDiagnosis(h *History, leak Growth) Diagnosis {
-	d := Diagnosis{Leak, High, fmt.Sprintf("Every step leaves %s more behind%s, over %d steps.",
-		units.Bytes(leak.PerStep), at(leak), leak.Steps)}
+	every, over := leak.unit(), units.Count(leak.Steps, leak.unit())
+	if leak.Later {
+		every += " of the last loop"
+	}
+	d := Diagnosis{Leak, High,
+		fmt.Sprintf("Every %s leaves %s more behind%s, over %s.", every, units.Bytes(leak.PerStep), at(leak), over)}
 	if len(h.Leaks) > 1 && h.Leaks[0].PerStep < leak.PerStep*9/10 {
-		d.Summary = fmt.Sprintf(
-			"Every step leaves %s more behind, over %d steps. It comes from %d lines, most of all %s.",
-			units.Bytes(leak.PerStep), leak.Steps, len(h.Leaks), leak.Site)
+		d.Summary = fmt.Sprintf("Every %s leaves %s more behind, over %s. It comes from %d lines, most of all %s.",
+			every, units.Bytes(leak.PerStep), over, len(h.Leaks), leak.Site)
+	}
+	if leak.Holder != nil {
+		d.Summary += " It is kept by " + describeHolder(leak.Holder) + "."
 	}
 	if h.Partial && leak.Held > leak.Gained+2*leak.PerStep {
 		d.Summary += " It began before the recording did."
 	}
 	switch {
 	case leak.Steps < sureSteps:
-		d.doubt(Low, "That is too few steps to be sure.")
+		d.doubt(Low, "That is too few to be sure.")
 	case h.Guessed:
 		d.doubt(Medium, "")
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"gpumem/internal/oomlog"
+	"gpumem/internal/stack"
 	"gpumem/internal/trace"
 	"gpumem/internal/units"
 )
@@ -90,7 +91,7 @@ func JudgeMessage(message *oomlog.Message, given units.Card) Reading {
 			"The message's figures contradict each other, so it was probably edited or pieced together from two.")
 		r.warn("inconsistent", "More is allocated than reserved, or more is free than the card holds.")
 	default:
-		r.judgeFigures(m)
+		r.judgeFigures(m, &message.Traceback)
 	}
 	return r
 }
@@ -128,7 +129,7 @@ func failureIn(m oomlog.Figures, card units.Card) *Failure {
 	return f
 }
 
-func (r *Reading) judgeFigures(m oomlog.Figures) {
+func (r *Reading) judgeFigures(m oomlog.Figures, traceback *stack.Info) {
 	f, capacity := failureIn(m, r.Card), r.Card.Capacity
 	spilled := capacity > 0 && f.Room() > capacity+printedError
 	if spilled {
@@ -139,6 +140,7 @@ func (r *Reading) judgeFigures(m oomlog.Figures) {
 		f.Reserved = max(min(f.Reserved, capacity), f.Allocated)
 		f.DeviceFree = 0
 	}
+	f.Phase, f.Gathering = traceback.Phase, traceback.Has(stack.KeptOutputs)
 	r.Failure = f
 	r.Diagnosis = Judge(Evidence{Card: r.Card, Failure: f})
 	hidesCache := m.Form == oomlog.Async || m.Form == oomlog.MPS

@@ -105,6 +105,7 @@ func measure(in Input, code source, warnings *[]string) (Side, map[stack.Site]ho
 		}
 		for piece := range layout.Live() {
 			site := t.Sites[piece.Site]
+			site.Source, site.Module = "", "" // only one side may have them
 			sites[site] = sites[site].plus(holding{piece.Size, 1})
 			code.note(site.Frame, piece.Size)
 			if !seen[piece.Stack] {

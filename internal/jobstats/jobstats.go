@@ -26,6 +26,8 @@ type Stats struct {
 	// Updated is in Unix seconds.
 	Updated float64  `json:"updated"`
 	Devices []Device `json:"devices"`
+	// Holder names the variable that the job's last two censuses saw grow, if any.
+	Holder string `json:"holder"`
 	// Answered counts the requests for a snapshot that were dealt with. Answer is the last one's path, or empty if it
 	// failed.
 	Answered int    `json:"answered"`

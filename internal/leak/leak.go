@@ -43,7 +43,11 @@ func Find(t *timeline.Timeline, history *diagnose.History) Search {
 	if t.Fatal >= 0 {
 		tailEnd = t.Fatal
 	}
-	if s.add(linesIn(t, t.Tail, t.Floors(t.Tail), tailEnd)) {
+	later := linesIn(t, t.Tail, t.Floors(t.Tail), tailEnd)
+	for i := range later {
+		later[i].Later = true
+	}
+	if s.add(later) {
 		history.Guessed = true
 	}
 	slices.SortStableFunc(s.Lines, func(a, b Line) int { return cmp.Compare(b.PerStep, a.PerStep) })
@@ -51,8 +55,9 @@ func Find(t *timeline.Timeline, history *diagnose.History) Search {
 		history.Leaks = append(history.Leaks, line.Growth)
 	}
 	if findInJobsFloor(t, history) {
-		return Search{}
+		s = Search{}
 	}
+	nameHolders(t, history.Leaks)
 	return s
 }
 

@@ -22,6 +22,9 @@ func (o *Outcome) collect(folder string) {
 		if marks[entry.Name()] = string(text); strings.HasPrefix(entry.Name(), "snapshot-") && len(text) > 0 {
 			o.Snapshots = append(o.Snapshots, filepath.Join(o.Folder, filepath.Base(string(text))))
 		}
+		if stem, isError := strings.CutPrefix(entry.Name(), "error-"); isError {
+			o.Errors[filepath.Join(o.Folder, stem+".pickle")] = string(text)
+		}
 		// A process that was killed cannot take its counters away. One that lives on writes them again.
 		if pid, err := strconv.Atoi(strings.TrimPrefix(entry.Name(), "publisher-")); err == nil {
 			jobstats.Job{Root: "/", UID: os.Geteuid(), PID: pid}.Withdraw()

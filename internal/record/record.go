@@ -32,6 +32,8 @@ type Job struct {
 	MaxEntries int
 	// Every is the time between snapshots while the job runs; 0 takes none.
 	Every time.Duration
+	// NoNames leaves out the census: variables' names, shapes and source lines.
+	NoNames bool
 }
 
 // Outcome is how a job ended, and what it left.
@@ -42,6 +44,8 @@ type Outcome struct {
 	// Folder holds Snapshots, the latest of each process that this run started.
 	Folder    string
 	Snapshots []string
+	// Errors are the out-of-memory errors that ended processes, by the path that each one's snapshot has or would have.
+	Errors map[string]string
 	// Remarks say why nothing was recorded, or what else the ending suggests.
 	Remarks []string
 }
@@ -96,10 +100,11 @@ func Run(job Job) (*Outcome, error) {
 		"PYTHONPATH="+strings.TrimSuffix(filepath.Join(work,
 			"hook")+string(os.PathListSeparator)+os.Getenv("PYTHONPATH"), string(os.PathListSeparator)),
 		"GPUMEM_DIR="+absolute, "GPUMEM_MARKS="+marks, "GPUMEM_STATS="+jobstats.Folder(os.Geteuid()),
+		fmt.Sprint("GPUMEM_NAMES=", !job.NoNames),
 		"GPUMEM_STACKS="+job.Stacks, "GPUMEM_MAX_ENTRIES="+strconv.Itoa(job.MaxEntries),
 		fmt.Sprint("GPUMEM_EVERY=", job.Every.Seconds()),
 	)
-	outcome := &Outcome{Folder: folder}
+	outcome := &Outcome{Folder: folder, Errors: map[string]string{}}
 	if outcome.Status, outcome.Signal, err = supervise(cmd, func() { askToSave(marks) }); err != nil {
 		return nil, startError(job.Command[0], err)
 	}

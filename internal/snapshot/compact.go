@@ -24,6 +24,8 @@ type compactor struct {
 	// eventKeys has a bit for each key seen in any event.
 	eventKeys      uint32
 	unknownActions int
+	// compiled says that some event came from code under torch.compile.
+	compiled bool
 	// problem is why an event could not be compacted.
 	problem error
 }
@@ -90,6 +92,9 @@ func (f *compactor) CompactDict(pairs []pickle.Value) pickle.Value {
 }
 
 func (f *compactor) compactEvent(found *fields) pickle.Value {
+	if context := found[keyCompileContext]; context.Kind == pickle.String && context.Bits != uint64(wordNoContext) {
+		f.compiled = true
+	}
 	event := trace.Event{Time: int64(found[keyTime].Bits)}
 	switch action := word(found[keyAction].Bits); {
 	case action >= wordAlloc && action <= wordOOM:

@@ -1,6 +1,9 @@
 package snapshot
 
 import (
+	"encoding/json"
+	"slices"
+
 	"gpumem/internal/snapshot/pickle"
 	"gpumem/internal/trace"
 )
@@ -24,6 +27,7 @@ func (s *schema) readJob(v pickle.Value) (*trace.Job, error) {
 			continue
 		}
 		device.Capacity, _ = sizeOf(facts["capacity"])
+		device.Cap, _ = sizeOf(facts["cap"])
 		device.Floor = trace.Floor{StepsPerPoint: countOf(facts["steps_per_point"])}
 		for point := range s.Items(facts["floor"]) {
 			if err := s.spend(1); err != nil {
@@ -34,6 +38,26 @@ func (s *schema) readJob(v pickle.Value) (*trace.Job, error) {
 		}
 	}
 	return job, nil
+}
+
+// readInside passes over what it cannot read, since the snapshot stands without it.
+func (s *schema) readInside(job pickle.Value) (inside trace.Inside) {
+	const mostHolders, mostLocals, mostDimensions = 100, 32, 64
+	dict, _ := s.dict(job)
+	if json.Unmarshal([]byte(s.Text(dict["inside"])), &inside) != nil || inside.Format != trace.InsideFormat {
+		return trace.Inside{}
+	}
+	inside.Holders = inside.Holders[:min(len(inside.Holders), mostHolders)]
+	if scene := inside.Failure; scene != nil {
+		scene.Locals = slices.DeleteFunc(
+			scene.Locals[:min(len(scene.Locals), mostLocals)],
+			func(local trace.Local) bool {
+				return len(local.Shape) > mostDimensions
+			},
+		)
+	}
+	s.stacks.AddSource(inside.Lines)
+	return inside
 }
 
 func countOf(v pickle.Value) int {

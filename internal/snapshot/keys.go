@@ -35,6 +35,7 @@ const (
 	wordOOM
 	wordSnapshot
 	wordAnnotate
+	wordNoContext
 	wordCount
 )
 
@@ -43,7 +44,7 @@ var vocabulary = [wordCount]string{
 	"user_metadata",
 	"name", "filename", "line", "stage", "device", "category",
 	"alloc", "free_requested", "free_completed", "segment_alloc", "segment_free", "segment_map", "segment_unmap", "oom",
-	"snapshot", "annotate",
+	"snapshot", "annotate", "N/A",
 }
 
 // The records that containers are compacted into.

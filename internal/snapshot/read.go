@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
 
 	"gpumem/internal/input"
 	"gpumem/internal/snapshot/pickle"
@@ -77,7 +76,6 @@ func Read(content *input.Content, limits input.Limits) (*trace.Recording, error)
 		snap.LeftOver = snap.LeftOver && content.Format != input.LegacyTorchSave
 		snap.Unchecked = content.Cut()
 	}
-	defer reclaim(content)
 	switch {
 	case truncated && (err != nil || len(snap.Devices) == 0):
 		return nil, fmt.Errorf("the file ends after %d bytes, before any whole segment; "+
@@ -94,15 +92,6 @@ func Read(content *input.Content, limits input.Limits) (*trace.Recording, error)
 		snap.Cut = trace.CutAfterTrace
 	}
 	return snap, nil
-}
-
-// reclaim frees a large file's memo at once, so that the analysis reuses that memory. Little here holds pointers, so
-// it takes about a millisecond.
-func reclaim(content *input.Content) {
-	const large = 64 * units.MiB
-	if content.BytesRead() > large {
-		runtime.GC()
-	}
 }
 
 // advise adds a next step to an error that has none.

@@ -104,7 +104,7 @@ func (s *schema) read(root pickle.Value) (*trace.Recording, error) {
 	)
 	return &trace.Recording{
 		Devices: devices, Stacks: s.stacks, Settings: settings, Job: job, Version: max(s.version, oldestVersion),
-		Places: s.places, UnknownActions: s.unknownActions,
+		Places: s.places, UnknownActions: s.unknownActions, Compiled: s.compiled, Inside: s.readInside(top["gpumem"]),
 	}, nil
 }
 

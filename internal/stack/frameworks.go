@@ -6,9 +6,25 @@ import "strings"
 var frameworks = []struct {
 	name  string
 	paths []string
+	// annotation starts the names of the ranges that it marks in a snapshot, if it marks any.
+	annotation string
 }{
-	{"notebook", []string{"ipykernel", "<ipython-input"}},
-	{"vllm", []string{"/vllm/"}},
+	{name: "notebook", paths: []string{"ipykernel", "<ipython-input"}},
+	{name: "vllm", paths: []string{"/vllm/"}},
+	{name: "trainer", paths: []string{"transformers/trainer.py"}},
+	{name: "lightning", paths: []string{"/lightning/", "/pytorch_lightning/"}},
+	{name: "deepspeed", paths: []string{"/deepspeed/runtime/"}},
+	{name: "fsdp", paths: []string{"/fsdp/"}, annotation: "FSDP::"},
+	{name: "diffusers", paths: []string{"/diffusers/"}},
+	{
+		name:  "accelerate",
+		paths: []string{"accelerate/accelerator.py", "accelerate/optimizer.py", "accelerate/utils/operations.py"},
+	},
+	{name: "ddp", paths: []string{"torch/nn/parallel/distributed.py"}, annotation: "DistributedDataParallel"},
+	{name: "peft", paths: []string{"/peft/"}},
+	{name: "transformers", paths: []string{"/transformers/"}},
+	{name: "timm", paths: []string{"/timm/"}},
+	{name: "compile", paths: []string{"torchinductor_", "torch/_inductor/"}, annotation: "Torch-Compiled Region"},
 }
 
 // Frameworks is a set of frameworks, with a bit for each row of the table.
@@ -20,6 +36,16 @@ func frameworksOf(path string) (set Frameworks) {
 			if strings.Contains(path, part) {
 				set |= 1 << i
 			}
+		}
+	}
+	return set
+}
+
+// MarkedBy returns the frameworks that give a range in a snapshot this name.
+func MarkedBy(annotation string) (set Frameworks) {
+	for i, framework := range frameworks {
+		if framework.annotation != "" && strings.HasPrefix(annotation, framework.annotation) {
+			set |= 1 << i
 		}
 	}
 	return set

@@ -36,15 +36,19 @@ var phaseSigns = []struct {
 }{
 	{Setup, Load},
 	{Backward, BackwardPass},
-	{Optimizer, OptimizerStep},
+	{Optimizer | OptimizerInit, OptimizerStep},
 	{GraphCapture, Capture},
-	{ModuleCall, Forward},
+	{Generating, Generation},
+	{Evaluating, Evaluation},
+	{ModuleCall | Loss | Compiled, Forward},
 }
 
-// within returns the phase once a frame further out is known. The innermost telling frame decides.
+// within returns the phase once a frame further out is known. The innermost telling frame decides, except that
+// a forward pass under an evaluation loop or generate is that loop's.
 func (p Phase) within(outer Trait) Phase {
 	for _, sign := range phaseSigns {
-		if p == NoPhase && outer&sign.traits != 0 {
+		isLoop := sign.phase == Generation || sign.phase == Evaluation
+		if outer&sign.traits != 0 && (p == NoPhase || p == Forward && isLoop) {
 			return sign.phase
 		}
 	}

@@ -2,25 +2,7 @@ package stack
 
 import (
 	"regexp"
-	"slices"
 	"strings"
-)
-
-// Trait is something that a stack shows the job was doing. Traits combine as bits.
-type Trait uint16
-
-// The traits that frames can give a stack.
-const (
-	ModuleCall Trait = 1 << iota
-	Setup            // building, moving or loading a model
-	Optimizer
-	OptimizerInit
-	Backward
-	EmptyCache
-	GraphCapture
-	KVCache
-	Convolution
-	Checkpointing
 )
 
 type origin uint8
@@ -37,29 +19,6 @@ type role struct {
 	origin     origin
 	traits     Trait
 	frameworks Frameworks
-}
-
-// traitRules give a trait to a frame whose path holds path and whose function, if any are listed, is one of functions.
-var traitRules = []struct {
-	trait     Trait
-	path      string
-	functions []string
-}{
-	{ModuleCall, "torch/nn/modules/module.py", []string{"_call_impl", "_wrapped_call_impl", "__call__"}},
-	{Setup, "torch/nn/modules/", []string{"__init__", "_apply", "to", "load_state_dict"}},
-	{Setup, "torch/nn/parameter.py", []string{"__deepcopy__"}},
-	{Setup, "torch/serialization.py", nil},
-	{Setup, "safetensors/", nil},
-	{Setup, "", []string{"from_pretrained", "load_weights", "create_weights", "load_model"}},
-	{Optimizer, "torch/optim/", nil},
-	{OptimizerInit, "torch/optim/", []string{"_init_group"}},
-	{Backward, "torch/autograd/__init__.py", []string{"backward", "grad"}},
-	{Backward, "torch/autograd/graph.py", []string{"_engine_run_backward"}},
-	{EmptyCache, "", []string{"empty_cache"}},
-	{GraphCapture, "torch/cuda/graphs.py", nil},
-	{Convolution, "torch/nn/modules/conv.py", nil},
-	{KVCache, "transformers/cache_utils.py", nil},
-	{Checkpointing, "torch/utils/checkpoint.py", nil},
 }
 
 var (
@@ -84,12 +43,7 @@ func roleOf(frame Frame) role {
 		return r
 	}
 	r.frameworks = frameworksOf(path)
-	for _, rule := range traitRules {
-		if strings.Contains(path, rule.path) &&
-			(rule.functions == nil || slices.Contains(rule.functions, frame.Function)) {
-			r.traits |= rule.trait
-		}
-	}
+	r.traits = traitsOf(path, frame.Function)
 	return r
 }
 
@@ -116,6 +70,8 @@ type Info struct {
 	Phase      Phase
 	Frameworks Frameworks
 	Python     bool
+	// Depth counts the Python frames.
+	Depth int
 	// Outer identifies the Python calls outside the outermost module call or optimizer step.
 	Outer uint64
 	// Root is the outermost Python frame, which tells one thread from another.
@@ -131,13 +87,14 @@ func (t *Table) describe(frames []FrameID) Info {
 	var innermost [user + 1]Frame
 	for _, id := range frames {
 		r := t.roles[id]
-		info.Traits |= r.traits
+		info.Traits = info.Traits.within(r.traits)
 		info.Frameworks |= r.frameworks
-		info.Phase = info.Phase.within(r.traits)
+		info.Phase = info.Phase.within(r.traits & info.Traits)
 		if r.origin == native {
 			continue
 		}
 		info.Python, info.Root = true, id
+		info.Depth++
 		if innermost[r.origin] == (Frame{}) && innermost[user] == (Frame{}) {
 			innermost[r.origin] = t.frames[id]
 		}

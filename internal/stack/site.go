@@ -8,11 +8,17 @@ import (
 	"gpumem/internal/printable"
 )
 
+// longestShown bounds a name in a sentence, in characters.
+const longestShown = 60
+
 // Site is the line to show for an allocation. The zero Site is an unknown one.
 type Site struct {
 	Frame
 	// Library is the innermost frame of a library other than PyTorch that Frame called into.
 	Library Frame `json:"library,omitzero"`
+	// Source is Frame's text, and Module the class that Library is in. Only gpumem run records them.
+	Source string `json:"source,omitempty"`
+	Module string `json:"module,omitempty"`
 	// Inferred marks a backward() line given to an allocation that had no Python frame of its own.
 	Inferred bool `json:"inferred,omitempty"`
 }
@@ -35,6 +41,9 @@ func (s Site) String() string {
 		return "an unrecorded line"
 	case s.Inferred:
 		return s.Frame.String() + " (backward, inferred)"
+	case s.Module != "":
+		module := printable.Clip(s.Module+"."+s.Library.Function, longestShown)
+		return fmt.Sprintf("%s (via %s)", s.Frame, printable.Line(s.Library.Package()+" "+module))
 	case s.Library != Frame{}:
 		return fmt.Sprintf("%s (via %s)", s.Frame, s.Library)
 	}
@@ -51,10 +60,22 @@ func (f Frame) compare(other Frame) int {
 		cmp.Compare(f.Function, other.Function))
 }
 
-// String gives the file's base name, the line and the function, safe to print.
+// Package names the installed package that the frame is in, if any.
+func (f Frame) Package() string {
+	_, inside, _ := strings.Cut(strings.ReplaceAll(f.File, `\`, "/"), "-packages/")
+	name, _, isFolder := strings.Cut(inside, "/")
+	if !isFolder {
+		return ""
+	}
+	return name
+}
+
+// String gives the package, the file's base name, the line and the function, safe to print.
 func (f Frame) String() string {
-	const longestName = 60
 	base := f.File[strings.LastIndexAny(f.File, `/\`)+1:]
-	return printable.Line(fmt.Sprintf("%s:%d %s", printable.Clip(base, longestName), f.Line,
-		printable.Clip(f.Function, longestName)))
+	if name := f.Package(); name != "" {
+		base = name + " " + base
+	}
+	return printable.Line(fmt.Sprintf("%s:%d %s", printable.Clip(base, longestShown), f.Line,
+		printable.Clip(f.Function, longestShown)))
 }

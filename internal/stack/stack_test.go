@@ -15,9 +15,9 @@ var (
 func TestTheSiteIsTheUsersInnermostLine(t *testing.T) {
 	for want, frames := range map[string][]Frame{
 		"train.py:41 step": {cpp, linear, call, standard, train, outer},
-		"train.py:41 step (via modeling_llama.py:80 forward)": {linear, llama, train},
-		"modeling_llama.py:80 forward":                        {linear, llama, standard},
-		"an unrecorded line":                                  {cpp, linear},
+		"train.py:41 step (via transformers modeling_llama.py:80 forward)": {linear, llama, train},
+		"transformers modeling_llama.py:80 forward":                        {linear, llama, standard},
+		"an unrecorded line": {cpp, linear},
 		"fit.py:3 run": {
 			{`C:\env\Lib\site-packages\torch\nn\functional.py`, 1, "relu"}, {`C:\job\fit.py`, 3, "run"},
 		},

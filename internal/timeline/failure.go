@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gpumem/internal/diagnose"
+	"gpumem/internal/stack"
 	"gpumem/internal/trace"
 )
 
@@ -25,8 +26,10 @@ func (t *Timeline) FailureAt(moment int, layout Layout, capacity int64) *diagnos
 		Allocated:   usage.Allocated,
 		Reserved:    usage.Reserved,
 		DeviceFree:  event.DeviceFree(),
-		Cap:         int64(t.Settings.Fraction * float64(capacity)),
+		Cap:         cmp.Or(t.Device.Cap, int64(t.Settings.Fraction*float64(capacity))),
 		Unreachable: usage.PendingFree,
+		Phase:       t.PhaseOf(int32(moment), event.Stack),
+		Gathering:   t.Info(moment).Has(stack.KeptOutputs),
 	}
 	place := t.PlaceOf(moment)
 	for _, segment := range layout {

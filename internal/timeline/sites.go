@@ -17,6 +17,8 @@ type Pass struct {
 	// Next is when the job went on after it, or Never.
 	Next int32
 	site SiteID
+	// caller is the outermost frame of the thread that called it.
+	caller stack.FrameID
 }
 
 func (t *Timeline) siteID(site stack.Site) SiteID {
@@ -34,7 +36,6 @@ func (t *Timeline) assignSites() {
 	stacks := t.Recording.Stacks
 	byStack := make([]SiteID, stacks.Len())
 	var pass *Pass
-	var caller stack.FrameID
 	for i := range t.Blocks {
 		block := &t.Blocks[i]
 		info := stacks.Info(block.Stack)
@@ -47,10 +48,10 @@ func (t *Timeline) assignSites() {
 		case info.Python && info.Has(stack.Backward):
 			inferred := info.Site
 			inferred.Inferred = inferred.Known()
-			t.backwards = append(t.backwards, Pass{block.Born, block.Born, Never, t.siteID(inferred)})
-			pass, caller = &t.backwards[len(t.backwards)-1], info.Root
+			t.backwards = append(t.backwards, Pass{block.Born, block.Born, Never, t.siteID(inferred), info.Root})
+			pass = &t.backwards[len(t.backwards)-1]
 		case pass == nil:
-		case info.Python && info.Root == caller:
+		case info.Python && info.Root == pass.caller:
 			pass = nil
 		default:
 			// Recomputation and hooks run Python on autograd's thread, and may keep a site of their own.
@@ -122,10 +123,26 @@ func (t *Timeline) passRunningAt(moment int32) *Pass {
 // PhaseOf returns the phase of the request at a moment, whose stack is given.
 func (t *Timeline) PhaseOf(moment int32, id stack.ID) stack.Phase {
 	info := t.Recording.Stacks.Info(id)
-	if !info.Python && t.Usable && t.passRunningAt(moment) != nil {
+	if !t.Usable {
+		return info.Phase
+	}
+	// Recomputation and compiled code run Python on autograd's thread.
+	if pass := t.passRunningAt(moment); pass != nil && (!info.Python || info.Root != pass.caller) {
 		return stack.BackwardPass
 	}
 	return info.Phase
+}
+
+// Frameworks names those that the stacks, the annotations and the compile contexts show.
+func (t *Timeline) Frameworks() []string {
+	set := t.Recording.Stacks.Frameworks()
+	for _, note := range t.Device.Annotations {
+		set |= stack.MarkedBy(note.Name)
+	}
+	if t.Recording.Compiled {
+		set |= stack.MarkedBy("Torch-Compiled Region")
+	}
+	return set.Names()
 }
 
 // Shows reports whether any stack in the recording has one of traits.

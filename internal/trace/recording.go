@@ -11,11 +11,15 @@ type Recording struct {
 	Settings *Settings // nil before PyTorch 2.3
 	Job      *Job      // nil unless gpumem run wrote the file
 	Version  Version
+	// Inside is empty unless gpumem run wrote the file, with names.
+	Inside Inside
 	// Places are the streams and pools that events refer to.
 	Places []Place
 	Cut    Cut
 	// Unchecked says that the file's wrapping ends before its checksum, and LeftOver that more follows the snapshot.
 	Unchecked, LeftOver bool
+	// Compiled says that some event has a compile context.
+	Compiled bool
 	// UnknownActions counts the trace entries that were passed over.
 	UnknownActions int
 }
@@ -41,9 +45,11 @@ type Device struct {
 	Segments    []Segment
 	Events      Events
 	Annotations []Annotation
-	// Capacity and Floor are known only when gpumem run wrote the file.
+	// Capacity, Cap and Floor are known only when gpumem run wrote the file.
 	Capacity int64
-	Floor    Floor
+	// Cap is 0 unless the job ran out of memory under one.
+	Cap   int64
+	Floor Floor
 }
 
 // Pool identifies a private pool. The zero Pool is the default one.

@@ -30,7 +30,7 @@ func jobOn(device nvml.Device, holder nvml.Process, stats *jobstats.Stats) *Job 
 		return nil
 	}
 	d := stats.Devices[i]
-	return &Job{
+	job := &Job{
 		Allocated:     d.Allocated,
 		Reserved:      d.Reserved,
 		CachedUnused:  d.Reserved - d.Allocated,
@@ -40,6 +40,10 @@ func jobOn(device nvml.Device, holder nvml.Process, stats *jobstats.Stats) *Job 
 		OOMs:          d.OOMs,
 		Diagnosis:     judge(d, device.Free),
 	}
+	if job.Verdict == diagnose.Leak && stats.Holder != "" {
+		job.Holder = &stats.Holder
+	}
+	return job
 }
 
 func judge(d jobstats.Device, free *int64) diagnose.Diagnosis {

@@ -82,4 +82,6 @@ type Job struct {
 	Retries       int   `json:"retries"`
 	OOMs          int   `json:"ooms"`
 	diagnose.Diagnosis
+	// Holder is the variable that keeps a leak.
+	Holder *string `json:"holder"`
 }

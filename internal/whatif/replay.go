@@ -22,7 +22,7 @@ type outcome struct {
 // takes new segments at their recorded addresses; under any others, neither would have come about.
 func (m *Model) replay(config allocator.Config) outcome {
 	a := allocator.New(config)
-	recorded := m.placesAsRecorded(config)
+	recorded := !m.job.Changed && m.placesAsRecorded(config)
 	if recorded && !a.Adopt(m.older) {
 		a, recorded = allocator.New(config), false
 	}

@@ -43,6 +43,10 @@ func (m *Model) RoomOn(card units.Card) Room {
 	case failure.Capped():
 		// The cap is at least this; taking the least keeps "fits" on the safe side.
 		room.cap = max(failure.Reserved, min(t.PeakReserved, failure.Reserved+failure.Segment-1), 1)
+		if t.Device.Cap > 0 {
+			room.cap, room.Bytes, room.Basis = t.Device.Cap, t.Device.Cap, "the job's memory cap"
+			break
+		}
 		room.Bytes, room.Basis = room.cap, "the least that the job's memory cap can have been"
 	default:
 		// The driver refused the segment, so whatever it called free, it had less than that to give.

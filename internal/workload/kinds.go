@@ -66,6 +66,9 @@ func KindsIn(t *timeline.Timeline, layout timeline.Layout) []KindBytes {
 	return Ranked(totals)
 }
 
+// inModel are the traits of a forward pass.
+const inModel = stack.ModuleCall | stack.Compiled
+
 // classifier tells the kind of a timeline's blocks.
 type classifier struct {
 	*timeline.Timeline
@@ -74,7 +77,7 @@ type classifier struct {
 }
 
 func newClassifier(t *timeline.Timeline) *classifier {
-	c := &classifier{Timeline: t, parameterSizes: map[int64]bool{}, hasModel: t.Shows(stack.ModuleCall)}
+	c := &classifier{Timeline: t, parameterSizes: map[int64]bool{}, hasModel: t.Shows(inModel)}
 	for i := range t.Blocks {
 		if block := &t.Blocks[i]; t.Recording.Stacks.Info(block.Stack).Has(stack.Setup) {
 			c.parameterSizes[block.Requested] = true
@@ -86,29 +89,39 @@ func newClassifier(t *timeline.Timeline) *classifier {
 func (c *classifier) of(block *timeline.Block) Kind {
 	info := c.Recording.Stacks.Info(block.Stack)
 	pass := c.BackwardFrom(block.Born)
-	inBackward := pass != nil && pass.First <= block.Born
+	inBackward := c.PhaseOf(block.Born, block.Stack) == stack.BackwardPass
 	weightSized := len(c.parameterSizes) == 0 || c.parameterSizes[block.Requested]
 	switch {
-	case info.Has(stack.Setup):
+	case info.Has(stack.Reducing):
+		return Gradients
+	case info.Has(stack.Setup|stack.Gathering) && !info.Has(stack.OptimizerInit):
 		return Parameters
+	case info.Has(stack.KeptOutputs):
+		return Kept
 	case info.Has(stack.KVCache):
 		return KVCache
-	case info.Has(stack.OptimizerInit), info.Has(stack.Optimizer) && c.outlastsAStep(block):
+	case info.Has(stack.OptimizerInit), info.Has(stack.Optimizer) && c.outlastsAPass(block):
 		return OptimizerState
 	case info.Has(stack.Optimizer):
 		return Temporaries
-	case inBackward && block.Released >= pass.Next && weightSized:
+	case inBackward && pass != nil && block.Released >= pass.Next && weightSized:
 		return Gradients
 	case inBackward:
 		return Temporaries
 	case !info.Python:
 		return Unknown
-	case !c.hasModel, !info.Has(stack.ModuleCall) && c.outlastsAStep(block):
+	case !c.hasModel, !info.Has(inModel) && c.outlastsAStep(block):
 		return Kept
 	case pass == nil || block.Released > pass.First:
 		return Activations
 	}
 	return Temporaries
+}
+
+// outlastsAPass also holds when the trace has too few steps to count, but a later backward pass.
+func (c *classifier) outlastsAPass(block *timeline.Block) bool {
+	next := c.BackwardFrom(block.Born)
+	return c.outlastsAStep(block) || next != nil && block.Released > next.Last
 }
 
 func (c *classifier) outlastsAStep(block *timeline.Block) bool {

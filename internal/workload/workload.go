@@ -5,6 +5,7 @@ import (
 	"gpumem/internal/stack"
 	"gpumem/internal/timeline"
 	"gpumem/internal/trace"
+	"gpumem/internal/units"
 )
 
 // Never is the position of something that does not happen.
@@ -28,6 +29,8 @@ type Tensor struct {
 	Phase  stack.Phase
 	// Private marks a tensor in a private pool. Hold counts that pool's memory.
 	Private bool
+	// Scales says that it seems to grow with the batch. It is known only once MarkScaling has run.
+	Scales bool
 }
 
 // LiveAt reports whether the tensor is allocated just after the op at a position.
@@ -71,6 +74,8 @@ type Workload struct {
 	OlderOps int
 	// Failed says that the last op is a request that ended the job.
 	Failed bool
+	// Changed says that the recording no longer shows where its tensors would lie.
+	Changed bool
 	// Streams numbers the recording's streams.
 	Streams map[uint64]int32
 	Sites   []stack.Site
@@ -185,22 +190,25 @@ func (w *Workload) stream(handle uint64) int32 {
 	return number
 }
 
-// Walk calls visit with the bytes that are live after each op. A private pool counts whole.
-func (w *Workload) Walk(visit func(position int32, live int64)) {
+// walk calls visit with the bytes that are live after each op, with the batch scaled. A private pool counts whole.
+func (w *Workload) walk(scale float64, visit func(position int32, live int64)) {
 	const smallestBlock = 512
 	var live int64
 	for i, op := range w.Ops {
 		position := int32(i)
-		switch op.Action {
-		case Flush:
-		case Hold:
+		if op.Action == Hold {
 			live += w.Holds[op.Subject].Size
-		default:
+		} else if op.Action != Flush && !w.Tensors[op.Subject].Private {
 			tensor := &w.Tensors[op.Subject]
-			size := (max(tensor.Size, 1) + smallestBlock - 1) &^ (smallestBlock - 1)
-			if !tensor.Private && position == tensor.Born {
+			size := tensor.Size
+			if tensor.Scales {
+				size = int64(float64(size) * scale)
+			}
+			size = units.RoundUp(max(size, 1), smallestBlock)
+			switch position {
+			case tensor.Born:
 				live += size
-			} else if !tensor.Private && position == tensor.Released {
+			case tensor.Released:
 				live -= size
 			}
 		}
@@ -209,11 +217,21 @@ func (w *Workload) Walk(visit func(position int32, live int64)) {
 }
 
 // Peak returns the most that is live, and the first position at which it is. No allocator can do with less.
-func (w *Workload) Peak() (bytes int64, position int32) {
-	w.Walk(func(at int32, live int64) {
-		if live > bytes {
+func (w *Workload) Peak() (bytes int64, position int32) { return w.PeakFrom(0) }
+
+// PeakFrom is Peak from a position on.
+func (w *Workload) PeakFrom(from int32) (bytes int64, position int32) {
+	position = from
+	w.walk(1, func(at int32, live int64) {
+		if at >= from && live > bytes {
 			bytes, position = live, at
 		}
 	})
 	return bytes, position
+}
+
+// PeakAtScale is the most that is live with the batch multiplied.
+func (w *Workload) PeakAtScale(scale float64) (bytes int64) {
+	w.walk(scale, func(_ int32, live int64) { bytes = max(bytes, live) })
+	return bytes
 }

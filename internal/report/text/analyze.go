@@ -39,9 +39,8 @@ func (p *page) overview(o *view.Overview) {
 	rows := slices.Clone(o.Groups.Rows)
 	for _, row := range rows {
 		row[0] = printable.ClipMiddle(row[0], nameWidth)
-		row[len(row)-1] = printable.Clip(row[len(row)-1], lineWidth)
 	}
-	p.table(0, o.Groups.Align, o.Groups.Header, rows)
+	p.table(0, o.Groups.Align, o.Groups.Header, wrapLastColumn(rows, lineWidth))
 	if o.Hidden > 0 {
 		p.linef("", "and %s (--verbose shows all)", units.Count(o.Hidden, "more group"))
 	}

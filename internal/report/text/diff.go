@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"gpumem/internal/diff"
+	"gpumem/internal/report/view"
 	"gpumem/internal/units"
 )
 
@@ -15,7 +16,8 @@ func Diff(w io.Writer, result *diff.Result, style Style) error {
 	switch {
 	case result.AllocatedDelta > 0:
 		p.paragraph("", fmt.Sprintf("Live tensors grew by %s. The largest growth, %s, is at %s.",
-			units.Bytes(result.AllocatedDelta), units.Bytes(result.Sites[0].Delta), siteName(result.Sites[0].Site, 70)))
+			units.Bytes(result.AllocatedDelta), units.Bytes(result.Sites[0].Delta),
+			view.SiteName(result.Sites[0].Site)))
 	case result.ReservedDelta > 0:
 		p.paragraph("", fmt.Sprintf(
 			"Live tensors did not grow, so this is no leak. PyTorch's cache took %s more from the card.",
@@ -41,18 +43,19 @@ func Diff(w io.Writer, result *diff.Result, style Style) error {
 	}
 
 	if len(result.Sites) > 0 {
+		const lineWidth = 46
 		var rows [][]string
 		rest, shown := result.AllocatedDelta, p.Shown(len(result.Sites))
 		for _, site := range result.Sites[:shown] {
 			rows = append(rows, []string{signed(site.Delta), fmt.Sprintf("%+d", site.BlocksDelta),
-				units.Bytes(site.After), siteName(site.Site, 46)})
+				units.Bytes(site.After), view.SiteName(site.Site)})
 			rest -= site.Delta
 		}
 		if shown < len(result.Sites) {
 			rows = append(rows, []string{signed(rest), "", "", units.Count(len(result.Sites)-shown, "more line")})
 		}
 		p.blank()
-		p.table(0, "rrrl", []string{"change", "tensors", "now", "line"}, rows)
+		p.table(0, "rrrl", []string{"change", "tensors", "now", "line"}, wrapLastColumn(rows, lineWidth))
 	}
 	for i, warning := range result.Warnings {
 		p.paragraph(section("Note", i), warning)

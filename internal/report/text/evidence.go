@@ -5,7 +5,6 @@ import (
 
 	"gpumem/internal/analyze"
 	"gpumem/internal/diagnose"
-	"gpumem/internal/printable"
 	"gpumem/internal/report/view"
 )
 
@@ -55,9 +54,6 @@ func (p *page) viewTable(t *view.Table) {
 func (p *page) sites(heading string, t *view.Table) {
 	const siteWidth = 56
 	p.paragraph(section(heading, 0), t.Lead)
-	for _, row := range t.Rows {
-		row[len(row)-1] = printable.Clip(row[len(row)-1], siteWidth)
-	}
-	p.table(margin, t.Align, nil, t.Rows)
+	p.table(margin, t.Align, nil, wrapLastColumn(t.Rows, siteWidth))
 	p.blank()
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -15,7 +16,6 @@ import (
 	"gpumem/internal/diagnose"
 	"gpumem/internal/printable"
 	"gpumem/internal/report/view"
-	"gpumem/internal/stack"
 	"gpumem/internal/units"
 )
 
@@ -115,6 +115,22 @@ func wrap(text string, limit int) []string {
 	return lines
 }
 
+// wrapLastColumn continues a long last cell on rows of its own.
+func wrapLastColumn(rows [][]string, limit int) (wrapped [][]string) {
+	for _, row := range rows {
+		last := len(row) - 1
+		cells := slices.Clone(row)
+		for _, line := range wrap(row[last], limit) {
+			for piece := range slices.Chunk([]rune(line+" "), limit+1) {
+				cells[last] = strings.TrimRight(string(piece), " ")
+				wrapped = append(wrapped, cells)
+				cells = make([]string, len(row))
+			}
+		}
+	}
+	return wrapped
+}
+
 // table aligns columns as the letters of align say, l or r. header may be nil.
 func (p *page) table(indent int, align string, header []string, rows [][]string) {
 	var alignment tw.CellAlignment
@@ -186,8 +202,4 @@ func signed(bytes int64) string {
 		return "+" + units.Bytes(bytes)
 	}
 	return units.Bytes(bytes)
-}
-
-func siteName(site *stack.Site, limit int) string {
-	return printable.Clip(view.SiteName(site), limit)
 }

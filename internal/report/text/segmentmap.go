@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"gpumem/internal/printable"
 	"gpumem/internal/report/view"
 	"gpumem/internal/units"
 )
@@ -18,7 +17,7 @@ var cellGlyphs = map[view.CellState]rune{
 }
 
 func (p *page) segmentMap(m *view.Map) {
-	const barWidth, defaultRows = 36, 12
+	const barWidth, holderWidth, defaultRows = 36, 20, 12
 	p.paragraph("", fmt.Sprintf(
 		"Memory %s: %s allocated, %s reserved. Each row is one piece taken from the card; "+
 			"a tensor must fit within a row.",
@@ -56,9 +55,9 @@ func (p *page) segmentMap(m *view.Map) {
 			}
 		}
 		rows = append(rows,
-			[]string{units.Bytes(segment.Size), units.Bytes(segment.Free), string(bar), printable.Clip(holder, 20)})
+			[]string{units.Bytes(segment.Size), units.Bytes(segment.Free), string(bar), holder})
 	}
-	p.table(0, "rrll", []string{"size", "free", "", "largest tensor"}, rows)
+	p.table(0, "rrll", []string{"size", "free", "", "largest tensor"}, wrapLastColumn(rows, holderWidth))
 	hidden, hiddenBytes := m.Omitted+len(m.Segments)-shown, m.OmittedBytes
 	for _, segment := range m.Segments[shown:] {
 		hiddenBytes += segment.Size

@@ -78,7 +78,7 @@ func (p *page) process(process *watch.Process) {
 		)
 	}
 	if job := process.Job; job != nil {
-		p.linef("", "%s%s", indent, jobSummary(job))
+		p.paragraph(indent, jobSummary(job))
 		p.raw(indent + p.paintVerdict(job.Diagnosis))
 		p.paragraph(indent, job.Summary)
 	}
@@ -194,6 +194,9 @@ func jobSummary(job *watch.Job) string {
 		units.Bytes(job.CachedUnused), units.Bytes(job.Reserved))
 	if job.OOMs > 0 {
 		summary += ", out of memory " + units.Count(job.OOMs, "time")
+	}
+	if job.Holder != nil {
+		summary += ", growing in " + *job.Holder
 	}
 	if job.Retries > 0 {
 		summary += ", retries " + strconv.Itoa(job.Retries)

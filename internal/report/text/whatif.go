@@ -46,7 +46,7 @@ func WhatIf(w io.Writer, result *whatif.Result, style Style) error {
 			view.Size(run.MinRoom), strconv.Itoa(run.Retries), strconv.Itoa(run.DriverCalls)})
 		if f := run.Failure; f != nil {
 			notes = append(notes, fmt.Sprintf("%s fails at event %d, on %s from %s.", name, f.Event,
-				units.Bytes(f.Requested), siteName(f.Site, 70)))
+				units.Bytes(f.Requested), view.SiteName(f.Site)))
 		}
 	}
 	p.table(0, "llrrrr", []string{"", "", "peak", "smallest", "", "driver"},

@@ -4,6 +4,7 @@ package view
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"gpumem/internal/advice"
 	"gpumem/internal/analyze"
@@ -86,7 +87,7 @@ func reasons(r *analyze.Report, depth Depth) []string {
 			hidden++
 			hiddenRate += *finding.BytesPerStep
 		} else {
-			lines = append(lines, finding.Text+".")
+			lines = append(lines, finding.Text+"."+sourceOf(finding.Site))
 		}
 	}
 	if hidden > 0 {
@@ -99,9 +100,34 @@ func reasons(r *analyze.Report, depth Depth) []string {
 		if r.Verdict == diagnose.Shortfall {
 			at = 0
 		}
-		lines = slices.Insert(lines, at, "The failed request came from "+r.OOM.Site.String()+".")
+		lines = slices.Insert(lines, at, failingLine(r.OOM)...)
 	}
 	return lines
+}
+
+// failingLine says where the request came from and, from gpumem run, what tensors were there.
+func failingLine(oom *analyze.OOM) []string {
+	lines := []string{"The failed request came from " + oom.Site.String() + "." + sourceOf(oom.Site)}
+	var locals []string
+	for _, local := range oom.Locals {
+		locals = append(locals, local.String())
+	}
+	if len(locals) == 0 {
+		return lines
+	}
+	lines = append(lines, "Tensors there: "+strings.Join(locals, ", ")+".")
+	if product := diagnose.AsProduct(*oom.Requested, oom.Locals); product != "" {
+		lines = append(lines, product)
+	}
+	return lines
+}
+
+// sourceOf is a site's text, to follow a sentence that names it.
+func sourceOf(site *stack.Site) string {
+	if site == nil || site.Source == "" {
+		return ""
+	}
+	return " `" + site.Source + "`"
 }
 
 // Size prints a size that may be unknown.

@@ -59,6 +59,13 @@ func roomOf(r *analyze.Report) *Room {
 		room.Label = "the room, but for the cap: " + units.Bytes(room.Bytes)
 	}
 	room.Request = fmt.Sprintf("the %s request %s", units.Bytes(*oom.Requested), room.outcome(r.Verdict))
+	if r.Verdict == diagnose.Shortfall && r.Need != nil {
+		room.From, room.To = 0, r.Need.Bytes
+		room.Request = "the step needs " + units.Bytes(room.To)
+		if r.Need.Basis == diagnose.AtLeast {
+			room.Request = "the step needs at least " + units.Bytes(room.To)
+		}
+	}
 	return room
 }
 

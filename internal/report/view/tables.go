@@ -119,7 +119,8 @@ func sitesTable(r *analyze.Report, depth Depth) *Table {
 	}
 	rest, shown := total, depth.Shown(len(sites))
 	for _, site := range sites[:shown] {
-		t.addWithBar(site.Bytes, total, units.Bytes(site.Bytes), units.Percent(site.Bytes, total), SiteName(site.Site))
+		t.addWithBar(site.Bytes, total, units.Bytes(site.Bytes), units.Percent(site.Bytes, total),
+			SiteName(site.Site)+sourceOf(site.Site))
 		rest -= site.Bytes
 	}
 	if shown < len(sites) {

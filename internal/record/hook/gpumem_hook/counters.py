@@ -7,6 +7,7 @@ from typing import Any
 
 MOST_POINTS = 128
 WARM_UP_STEPS = 2
+LEAST_HIGHS = 8
 OPTIMIZER_PATIENCE_STEPS = 16
 SAMPLE_SECONDS = 0.05
 SAMPLES_PER_POINT = 20
@@ -34,6 +35,21 @@ class Floor:
         self.points = points
 
 
+class Rise:
+    """Tells when readings have set many new highs, the last of them just now, as a leak's do."""
+
+    def __init__(self) -> None:
+        self._highest = self._highs = self._since_high = 0
+
+    def add(self, size: int) -> None:
+        self._since_high += 1
+        if size > self._highest:
+            self._highest, self._highs, self._since_high = size, self._highs + 1, 0
+
+    def lasts(self) -> bool:
+        return self._highs >= LEAST_HIGHS and self._since_high == 0
+
+
 class Total:
     """Adds up a counter that the job may reset to zero."""
 
@@ -59,6 +75,8 @@ class Device:
         self._by_clock = Floor(SAMPLES_PER_POINT)
         self._requested = self._allocated = self._reserved = 0
         self._peak_allocated = self._peak_reserved = self._early_reserved = 0
+        self.rise = Rise()
+        self._cap = 0
         self._requests, self._retries, self._ooms = Total(), Total(), Total()
 
     def read(self) -> None:
@@ -75,11 +93,19 @@ class Device:
 
     def note_step(self, step: int) -> None:
         self._by_step.add(self._requested)
+        self.rise.add(self._requested)
         if step <= WARM_UP_STEPS or not self._early_reserved:
             self._early_reserved = self._peak_reserved
 
     def note_time(self) -> None:
+        before = self._by_clock.points
         self._by_clock.add(self._requested)
+        if self._by_clock.points is not before:
+            self.rise.add(self._by_clock.points[-1])
+
+    def note_allowed(self, size: int) -> None:
+        """An observer is told the cap if there is one, and else the card's size."""
+        self._cap = size if size < self._capacity else 0
 
     def activity(self) -> tuple[int, int]:
         return self._requests.value, self._ooms.value
@@ -90,6 +116,7 @@ class Device:
             "device": self._index,
             "uuid": self._uuid,
             "capacity": self._capacity,
+            "cap": self._cap,
             "allocated": self._allocated,
             "reserved": self._reserved,
             "peak_allocated": self._peak_allocated,
@@ -104,7 +131,9 @@ class Device:
 
 
 def _was_used(stats: Any) -> bool:
-    return bool(stats and (stats["reserved_bytes"]["all"]["peak"] or stats["allocation"]["all"]["allocated"] or stats["num_ooms"]))
+    return bool(
+        stats and (stats["reserved_bytes"]["all"]["peak"] or stats["allocation"]["all"]["allocated"] or stats["num_ooms"])
+    )
 
 
 class Counters:
@@ -142,6 +171,14 @@ class Counters:
         if not self.steps:
             for device in self._read(look_for_new=False):
                 device.note_time()
+
+    def note_allowed(self, index: int, size: int) -> None:
+        self._read(look_for_new=True)
+        if index in self._devices:
+            self._devices[index].note_allowed(size)
+
+    def rising(self) -> bool:
+        return any(device.rise.lasts() for device in list(self._devices.values()))
 
     def activity(self) -> list[tuple[int, int]]:
         """Changes with every request, served or not."""

@@ -9,6 +9,7 @@ import time
 from typing import Callable
 
 from . import support
+from .census import Census
 from .counters import Counters
 
 FORMAT = 1
@@ -20,8 +21,9 @@ def _started() -> int:
 
 
 class Publisher:
-    def __init__(self, counters: Counters, take_snapshot: Callable[[], str]) -> None:
+    def __init__(self, counters: Counters, census: Census, take_snapshot: Callable[[], str]) -> None:
         self._counters = counters
+        self._census = census
         self._take_snapshot = take_snapshot
         self._folder = support.setting("STATS")
         self._path = os.path.join(self._folder, f"{os.getpid()}.json")
@@ -51,6 +53,7 @@ class Publisher:
             "started": self._started,
             "updated": time.time(),
             "devices": self._counters.describe(fresh),
+            "holder": self._census.growing,
             "answered": self._answered,
             "answer": self._answer,
         }

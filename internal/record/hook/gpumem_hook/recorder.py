@@ -8,9 +8,11 @@ import os
 import sys
 import threading
 import time
+import traceback
 from typing import Any
 
 from . import peers, support
+from .census import Census
 from .counters import SAMPLE_SECONDS, Counters
 from .mutex import MutexGuard
 from .publisher import Publisher
@@ -34,7 +36,8 @@ class Recorder:
         self._pid = 0
         self._mutex = MutexGuard(peers.stop_listening)
         self._counters = Counters(cuda)
-        self._snapshots = Snapshots(cuda, self._counters)
+        self._census = Census(enabled=support.setting("NAMES") == "true")
+        self._snapshots = Snapshots(cuda, self._counters, self._census)
         self._publisher: Publisher | None = None
         self._interval = float(support.setting("EVERY"))
         self._next_save = self._next_publish = 0.0
@@ -54,6 +57,7 @@ class Recorder:
 
     def _start(self) -> None:
         support.mark("cuda")
+        atexit.register(guarded(self._keep_last_error))
         backend = self._cuda.memory.get_allocator_backend()
         if backend == "pluggable":
             support.warn("the job replaced PyTorch's allocator with change_current_allocator, so PyTorch records nothing")
@@ -73,7 +77,11 @@ class Recorder:
         torch = sys.modules["torch"]
         if str(getattr(torch, "__version__", "")).startswith(ONE_OBSERVER_VERSIONS) and self._cuda.device_count() > 1:
             return  # the error is still in the trace at exit
-        torch._C._cuda_attach_out_of_memory_observer(guarded(lambda *_: self._snapshots.save_sparingly("oom")))
+        torch._C._cuda_attach_out_of_memory_observer(guarded(self._note_error))
+
+    def _note_error(self, device: int, _size: int, allowed: int, _free: int) -> None:
+        self._counters.note_allowed(device, allowed)
+        self._snapshots.save_sparingly("oom")
 
     def _save_at_exit(self) -> None:
         atexit.register(guarded(self._exit))
@@ -82,7 +90,7 @@ class Recorder:
             sys.modules["multiprocessing.util"].Finalize(None, guarded(self._exit), exitpriority=0)
 
     def _start_publishing(self) -> None:
-        self._publisher = Publisher(self._counters, self._save_requested)
+        self._publisher = Publisher(self._counters, self._census, self._save_requested)
 
     def _start_following(self) -> None:
         self._thread.start()
@@ -93,6 +101,8 @@ class Recorder:
         if self._pid != os.getpid() or not self._mutex.allows_this_thread():
             return
         self._counters.note_step(optimizer)
+        if self._counters.rising():
+            self._census.take_sparingly(search_heap=False)
         if self._mutex.restricted:
             self._save_at_interval()
 
@@ -101,6 +111,8 @@ class Recorder:
             with self._mutex.in_background() as may_read:
                 if may_read:
                     self._counters.note_time()
+                    if not self._counters.steps and self._counters.rising():
+                        guarded(self._census.take_sparingly)(False)
                     guarded(self._save_if_asked)()
                     guarded(self._save_at_interval)()
                 if self._publisher and time.monotonic() >= self._next_publish:
@@ -126,6 +138,12 @@ class Recorder:
             support.warn("no snapshot on request: the job has a custom allocator, beside which taking one could hang it")
             return ""
         return self._snapshots.save_requested()
+
+    def _keep_last_error(self) -> None:
+        error = getattr(sys, "last_value", None)
+        if isinstance(error, RuntimeError) and error.args and type(error.args[0]) is str and "memory" in error.args[0]:
+            frames = traceback.format_tb(error.__traceback__) if self._census.enabled else []
+            self._snapshots.note_error("".join(frames) + error.args[0])
 
     def _exit(self) -> None:
         if self._pid != os.getpid() or self._stopping.is_set():

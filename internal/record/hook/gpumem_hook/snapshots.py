@@ -14,6 +14,7 @@ import time
 from typing import Any
 
 from . import support
+from .census import Census
 from .counters import Counters
 
 FORMAT = 1
@@ -36,7 +37,8 @@ def world_size() -> int | None:
 
 
 class Snapshots:
-    def __init__(self, cuda: Any, counters: Counters) -> None:
+    def __init__(self, cuda: Any, counters: Counters, census: Census) -> None:
+        self._census = census
         self._cuda = cuda
         self._counters = counters
         self._folder = support.setting("DIR")
@@ -64,6 +66,7 @@ class Snapshots:
                 return
             self._writing = True
             try:
+                self._look_inside(reason)
                 path = os.path.join(self._folder, self._name() + ".pickle")
                 self._write(path, before_replacing=lambda: self._keep_first(path))
                 self._latest_reason, self._activity = reason, activity
@@ -74,9 +77,19 @@ class Snapshots:
     def save_requested(self) -> str:
         with self._lock:
             self._requests += 1
+            self._look_inside("request")
             path = self._earlier(f"request{self._requests}")
             self._write(path, before_replacing=lambda: None)
             return path
+
+    def _look_inside(self, reason: str) -> None:
+        if reason == "oom":
+            support.guarded(self._census.note_failure)()
+        support.guarded(self._census.take)(reason in ("oom", "exit"))
+
+    def note_error(self, text: str) -> None:
+        """PyTorch's message knows what the process holds outside the allocator, which no snapshot does."""
+        support.mark(f"error-{self._name()}", text)
 
     def _name(self) -> str:
         if not self._stem:
@@ -99,16 +112,17 @@ class Snapshots:
             os.replace(path, kept)
 
     def _write(self, path: str, before_replacing: Any) -> None:
-        job = {
+        snapshot = self._cuda.memory._snapshot()
+        job: dict[str, Any] = {
             "format": FORMAT,
             "rank": rank(),
             "world_size": world_size(),
             "devices": self._counters.describe(fresh=True),
         }
-        snapshot = {"gpumem": job, **self._cuda.memory._snapshot()}
+        support.guarded(lambda: job.update(inside=self._census.as_text(snapshot)))()
 
         def write(file: Any) -> None:
-            pickle.dump(snapshot, file, 4)
+            pickle.dump({"gpumem": job, **snapshot}, file, 4)
             file.flush()
             before_replacing()
 

@@ -6,7 +6,7 @@ from . import memory as memory
 observers = []
 queued = []
 readers = set()
-state = SimpleNamespace(started=False, allocated=1 << 30, requests=0, ooms=0)
+state = SimpleNamespace(started=False, allocated=1 << 30, requests=0, ooms=0, allowed=81559 << 20)
 _lazy_call = queued.append
 
 
@@ -22,7 +22,7 @@ def run_out():
     allocate()
     state.ooms += 1
     for observer in observers:
-        observer(0, 1, 2, 3)
+        observer(0, 1, state.allowed, 3)
     raise MemoryError
 
 

@@ -1,0 +1,251 @@
+"""Finds what holds the job's GPU tensors, by a breadth-first walk from its modules and from every thread's frames."""
+
+from __future__ import annotations
+
+import collections
+import gc
+import sys
+import time
+import types
+from typing import Any, Iterator, Optional, Tuple
+
+from . import objects
+from .tensors import LEAST_SUMS, Seen, Tensors
+
+MOST_OBJECTS = 100_000
+# A collection's other items wait until the walk has seen this many of them, and all else.
+FIRST_ITEMS = 16
+# The items of collections that have shown no tensor are looked at only up to this many objects.
+IDLE_OBJECTS = 20_000
+MOST_HOLDERS = 12
+MOST_ADDRESSES = 16
+MOST_SUMS = 10_000
+# A collection is a holder from this many tensors on, unless one of its items holds nearly all of them.
+LEAST_TENSORS = 4
+NEARLY_ALL = 0.8
+# The search upward from a tensor that the walk did not reach stops at these.
+MOST_LEVELS = 4
+MOST_REFERRERS = 16
+
+_PLAIN = frozenset(map(id, (str, bytes, int, float, bool, type(None), types.BuiltinFunctionType, types.CodeType)))
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Place:
+    """An object's place in the walk. It does not refer to the object."""
+
+    __slots__ = ("parent", "label", "class_name", "length", "tensors", "largest_part", "by_traceback", "leads_to_tensor")
+
+    def __init__(self, parent: Place | None, label: str, value: object) -> None:
+        self.parent = parent
+        self.label = label
+        self.class_name = objects.of_class(type(value), "__name__")
+        self.length = objects.length(value)
+        self.tensors: dict[int, Seen] = {}
+        self.largest_part = 0
+        self.by_traceback = False
+        self.leads_to_tensor = False
+
+    def upward(self) -> Iterator[Place]:
+        place: Place | None = self
+        while place is not None:
+            yield place
+            place = place.parent
+
+    def name(self) -> str:
+        return "".join(reversed([place.label for place in self.upward()])).rpartition(" ")[2]
+
+    def is_under(self, *class_names: str) -> bool:
+        return any(place.class_name in class_names for place in self.upward())
+
+
+# An object that is still to be visited, after the place that leads to it and the text that does.
+Item = Tuple[Optional[Place], str, Any]
+
+
+class Walk:
+    def __init__(self, tensors: Tensors, deadline: float) -> None:
+        self._tensors = tensors
+        self._deadline = deadline
+        self._visited: set[int] = set()
+        self._found: list[tuple[Place, Seen]] = []
+        self._sums: list[dict[str, Any]] = []
+        self.optimizers: list[list[str]] = []
+
+    def holders(self, search_heap: bool) -> list[dict[str, Any]]:
+        self._walk()
+        unreached = self._unreached() if search_heap else []
+        return [*self._sums, *self._collections(), *unreached, *self._largest_tensors()]
+
+    def _check_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise OutOfTime
+
+    def _roots(self) -> Iterator[tuple[str, Any]]:
+        """The job's own names come first, so that a path starts from one if it can."""
+        for name, module in objects.named_items(sys.modules):
+            names = objects.attributes(module) if objects.is_a(module, types.ModuleType) else {}
+            if name == "__main__" or objects.is_the_jobs(names.get("__file__")):
+                prefix = "" if name == "__main__" else name + "."
+                yield from ((prefix + key, value) for key, value in objects.named_items(names) if not key.startswith("__"))
+            self._visited.add(id(names))
+        frames = [frame for stack in objects.stacks().values() for frame in stack]
+        frames.sort(key=lambda frame: not objects.is_the_jobs(frame.f_code.co_filename))
+        for frame in frames:
+            self._visited.add(id(frame))
+            if frame.f_code.co_name != "<module>":
+                yield from objects.locals_of(frame)
+        yield "sys.last_traceback", getattr(sys, "last_traceback", None)
+
+    def _walk(self) -> None:
+        waiting = self._visit([(None, *root) for root in self._roots()])
+        while waiting and len(self._visited) < MOST_OBJECTS:
+            promising = [items for items in waiting if items[0][0] and items[0][0].leads_to_tensor]
+            if not promising and len(self._visited) > IDLE_OBJECTS:
+                return
+            chosen = {id(items): items for items in promising or waiting[:FIRST_ITEMS]}
+            waiting = [items for items in waiting if id(items) not in chosen]
+            waiting += self._visit([item for items in chosen.values() for item in items])
+
+    def _visit(self, start: list[Item]) -> list[list[Item]]:
+        """Returns the items that it left waiting, by collection."""
+        queue, waiting = collections.deque(start), []
+        while queue and len(self._visited) < MOST_OBJECTS:
+            parent, label, value = queue.popleft()
+            if self._tensors.is_tensor(value):
+                self._note(Place(parent, label, value), value)
+            elif id(value) not in self._visited and not objects.is_a(value, types.ModuleType):
+                self._check_time()
+                self._visited.add(id(value))
+                if "param_groups" in objects.attributes(value):
+                    self.optimizers.append(objects.lineage(value))
+                place = Place(parent, label, value)
+                items: list[Item] = [(place, *item) for item in objects.contents(value) if id(type(item[1])) not in _PLAIN]
+                if place.length and len(items) > FIRST_ITEMS:
+                    waiting.append(items[FIRST_ITEMS:])
+                    del items[FIRST_ITEMS:]
+                queue.extend(items)
+        return waiting
+
+    def _note(self, place: Place, tensor: Any) -> None:
+        seen = None if self._tensors.is_parameter(tensor) else self._tensors.see(tensor)
+        is_new = id(tensor) not in self._visited
+        self._visited.add(id(tensor))
+        if seen is None:
+            return
+        self._found.append((place, seen))
+        for above in place.upward():
+            above.leads_to_tensor = True
+        sums = self._tensors.sums_in(tensor, MOST_SUMS) if is_new and seen.has_graph and len(seen.shape) <= 1 else 0
+        if sums >= LEAST_SUMS:
+            self._sums.append(_holder(place.name(), "sum", "Tensor", sums, [seen]))
+
+    def _collections(self) -> list[dict[str, Any]]:
+        places: dict[int, Place] = {}
+        for start, seen in self._found:
+            self._check_time()
+            by_traceback, below = False, 0
+            for place in start.upward():
+                by_traceback = by_traceback or place.class_name == "traceback"
+                place.tensors[seen.address] = seen
+                place.by_traceback = place.by_traceback or by_traceback
+                place.largest_part, below = max(place.largest_part, below), len(place.tensors)
+                places[id(place)] = place
+        gathering = [place for place in places.values() if _gathers(place)]
+        gathering.sort(key=lambda place: _weight(list(place.tensors.values())), reverse=True)
+        return [_collection(place) for place in gathering[:MOST_HOLDERS]]
+
+    def _largest_tensors(self) -> list[dict[str, Any]]:
+        """One tensor can grow too, by being joined to itself."""
+        named: dict[int, tuple[Place, Seen]] = {}
+        for place, seen in self._found:
+            if objects.ANY_ITEM not in place.name():
+                named.setdefault(seen.address, (place, seen))
+        largest = sorted(named.values(), key=lambda found: found[1].bytes, reverse=True)[:LEAST_TENSORS]
+        return [_holder(place.name(), "tensor", "Tensor", 1, [seen]) for place, seen in largest]
+
+    def _unreached(self) -> list[dict[str, Any]]:
+        """Explains the largest group of like tensors that the walk did not reach."""
+        groups: dict[tuple[str, int], list[tuple[Any, Seen]]] = collections.defaultdict(list)
+        for tensor in self._tensors.all():
+            self._check_time()
+            if id(tensor) not in self._visited and not self._tensors.is_parameter(tensor):
+                seen = self._tensors.see(tensor)
+                if seen is not None:
+                    groups[seen.dtype, len(seen.shape)].append((tensor, seen))
+        group = max(groups.values(), key=lambda members: _weight([seen for _, seen in members]), default=[])
+        if len(group) < LEAST_TENSORS:
+            return []
+        sample, members = [group[len(group) // 2][0]], [seen for _, seen in group]
+        groups.clear()
+        group.clear()
+        name = self._climb(sample)
+        if name is None:
+            return []
+        return [_holder(name, "collection" if name else "garbage", "", len(members), members)]
+
+    def _climb(self, level: list[Any]) -> str | None:
+        """Returns the library's global that leads to the level, "" if only a cycle does, or None if it cannot tell."""
+        homes = {id(objects.attributes(module)): name for name, module in objects.named_items(sys.modules)}
+        climbed, in_cycle = {id(level[0])}, False
+        for _ in range(MOST_LEVELS):
+            self._check_time()
+            below = tuple(level)
+            level.clear()
+            for value in gc.get_referrers(*below):
+                if value is below or objects.is_a(value, types.FrameType) and value.f_code.co_filename == __file__:
+                    continue
+                if id(value) in homes:
+                    return next(f"{homes[id(value)]}.{key}" for key, item in objects.named_items(value) if id(item) in climbed)
+                if id(value) in self._visited or len(level) == MOST_REFERRERS:
+                    return None
+                in_cycle = in_cycle or id(value) in climbed
+                if id(value) not in climbed:
+                    climbed.add(id(value))
+                    level.append(value)
+            del below
+            if not level:
+                return "" if in_cycle else None
+        return None
+
+
+def _gathers(place: Place) -> bool:
+    count = len(place.tensors)
+    can_grow = place.length > 0 or place.class_name == "_lru_cache_wrapper"
+    return can_grow and count >= LEAST_TENSORS and place.largest_part < NEARLY_ALL * count
+
+
+def _weight(members: list[Seen]) -> tuple[bool, int]:
+    """Tensors that keep a graph hold far more than their own bytes."""
+    return all(seen.has_graph for seen in members), sum(seen.bytes for seen in members)
+
+
+def _collection(place: Place) -> dict[str, Any]:
+    members = list(place.tensors.values())
+    kinds = {
+        "traceback": place.by_traceback,
+        "cache": place.is_under("_lru_cache_wrapper"),
+        "graph": all(seen.has_graph for seen in members),
+        "view": sum(seen.is_view for seen in members) > len(members) / 2,
+        "collection": True,
+    }
+    kind = next(kind for kind, holds in kinds.items() if holds)
+    count = len(members) * max(place.length, objects.MOST_ITEMS) // objects.MOST_ITEMS
+    return _holder(place.name(), kind, place.class_name, count, members)
+
+
+def _holder(name: str, kind: str, container: str, count: int, members: list[Seen]) -> dict[str, Any]:
+    members = sorted(members, key=lambda seen: seen.bytes, reverse=True)
+    typical = members[len(members) // 2]
+    return {
+        "name": name,
+        "kind": kind,
+        "container": container,
+        "count": count,
+        "bytes": sum(seen.bytes for seen in members) * count // len(members) if kind != "sum" else typical.bytes,
+        "tensor": {"shape": typical.shape, "dtype": typical.dtype},
+        "addresses": [seen.address for seen in members[:: len(members) // MOST_ADDRESSES + 1]],
+    }

@@ -1,0 +1,130 @@
+"""Looks inside the job's objects without running its code: no repr, property, __getattr__, __iter__ or __hash__."""
+
+from __future__ import annotations
+
+import collections
+import gc
+import inspect
+import itertools
+import os
+import sys
+import types
+from typing import Any, Iterator
+
+# Of a larger collection only this many items are looked at, the newest where there is an order.
+MOST_ITEMS = 256
+# The keys of a dict this small are taken for names. Those of a larger one may be data, and are never kept.
+MOST_NAMED_KEYS = 16
+ANY_ITEM = "[...]"
+COLLECTIONS: tuple[Any, ...] = (list, dict, collections.deque, tuple, set)
+_NOT_THE_JOBS = (os.path.dirname(os.__file__), os.path.dirname(__file__), "<frozen", "<eval_with_key")
+_DESCRIPTORS = (types.GetSetDescriptorType, types.MemberDescriptorType)
+_EMPTY: dict[Any, Any] = {}
+
+
+def is_a(value: object, classes: Any) -> bool:
+    """isinstance would ask the value for its __class__."""
+    return issubclass(type(value), classes)
+
+
+def of_class(cls: type, name: str) -> Any:
+    """Reads __name__, __mro__ and the like past any metaclass."""
+    return type.__dict__[name].__get__(cls)
+
+
+def lineage(value: object) -> list[str]:
+    """The value's classes, as module.Name."""
+    return [f"{_module_of(cls)}.{of_class(cls, '__name__')}" for cls in of_class(type(value), "__mro__")]
+
+
+def _module_of(cls: type) -> str:
+    module = of_class(cls, "__dict__").get("__module__")
+    return module if type(module) is str else ""
+
+
+def is_the_jobs(file: object) -> bool:
+    return type(file) is str and "-packages" not in file and "torchinductor_" not in file and not file.startswith(_NOT_THE_JOBS)
+
+
+def attributes(value: object) -> dict[Any, Any]:
+    """The value's own __dict__, which must not be changed."""
+    for cls in of_class(type(value), "__mro__"):
+        descriptor = of_class(cls, "__dict__").get("__dict__")
+        if is_a(descriptor, _DESCRIPTORS):
+            found = descriptor.__get__(value)
+            return found if type(found) is dict else _EMPTY
+    return _EMPTY
+
+
+def named_items(names: Any) -> list[tuple[str, Any]]:
+    return [(name, value) for name, value in list(names.items()) if type(name) is str]
+
+
+def locals_of(frame: types.FrameType) -> list[tuple[str, Any]]:
+    code = frame.f_code
+    if not code.co_flags & inspect.CO_OPTIMIZED:
+        return named_items(frame.f_globals) if frame.f_locals is frame.f_globals else []
+    names = frame.f_locals
+    found = named_items(names)
+    # Before Python 3.13 that was a copy, left on the frame, where it would keep its values alive.
+    held_by_frame_and_here = 3
+    if type(names) is dict and sys.getrefcount(names) <= held_by_frame_and_here:
+        for name in code.co_varnames + code.co_cellvars + code.co_freevars:
+            names.pop(name, None)
+    return found
+
+
+def stacks() -> dict[int, list[types.FrameType]]:
+    """Each thread's frames, innermost first. Ours are left out: one that held itself would keep its callers alive."""
+    return {thread: list(_callers(frame)) for thread, frame in sys._current_frames().items()}
+
+
+def _callers(frame: types.FrameType | None) -> Iterator[types.FrameType]:
+    while frame is not None:
+        if os.path.dirname(frame.f_code.co_filename) != os.path.dirname(__file__):
+            yield frame
+        frame = frame.f_back
+
+
+def length(value: object) -> int:
+    """Is 0 for anything but a collection."""
+    return next((int(base.__len__(value)) for base in COLLECTIONS if is_a(value, base)), 0)
+
+
+def contents(value: Any) -> list[tuple[str, Any]]:
+    """What a value refers to, each with the text that leads from the value to it. That is empty where it has no name."""
+    if is_a(value, dict):
+        items = list(itertools.islice(reversed(dict.items(value)), MOST_ITEMS))
+        named = len(items) <= MOST_NAMED_KEYS
+        return [(f'["{key}"]' if named and type(key) is str and key.isidentifier() else ANY_ITEM, item) for key, item in items]
+    for base in COLLECTIONS:
+        if is_a(value, base):
+            walk = getattr(base, "__reversed__", base.__iter__)
+            return [(ANY_ITEM, item) for item in list(itertools.islice(walk(value), MOST_ITEMS))]
+    if type(value) is types.FunctionType:
+        return _in_function(value)
+    if is_a(value, type):
+        home = attributes(sys.modules.get(_module_of(value)))
+        is_ours = home.get("__name__") == "__main__" or is_the_jobs(home.get("__file__"))
+        return [("." + name, item) for name, item in named_items(of_class(value, "__dict__"))] if is_ours else []
+    return _in_instance(value)
+
+
+def _in_function(function: types.FunctionType) -> list[tuple[str, Any]]:
+    """A variable of a closure starts a new path, which its leading space says."""
+    cells = zip(function.__code__.co_freevars, function.__closure__ or ())
+    found = [(" " + name, item) for name, cell in cells for item in gc.get_referents(cell)]
+    found += [("." + name, item) for name, item in named_items(function.__dict__)]
+    return [*found, (".__defaults__", function.__defaults__)]
+
+
+def _in_instance(value: object) -> list[tuple[str, Any]]:
+    own = attributes(value)
+    found: list[tuple[str, Any]] = []
+    for name, item in named_items(own):
+        if name in ("_modules", "_buffers") and is_a(item, dict):
+            found += [(f"[{key}]" if key.isdigit() else "." + key, child) for key, child in named_items(dict(dict.items(item)))]
+        else:
+            found.append(("." + name, item))
+    named = {id(own), *(id(item) for item in own.values())}
+    return found + [("", item) for item in gc.get_referents(value)[:MOST_ITEMS] if id(item) not in named]

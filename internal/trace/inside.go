@@ -1,0 +1,115 @@
+package trace
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"gpumem/internal/stack"
+)
+
+// InsideFormat is the version of Inside that this package describes.
+const InsideFormat = 1
+
+// Inside is what the hook of gpumem run saw in the job's own objects.
+type Inside struct {
+	Format  int      `json:"format"`
+	Holders []Holder `json:"holders"`
+	// Optimizer is its class's name, if it is one of PyTorch's.
+	Optimizer string `json:"optimizer"`
+	// Failure describes the latest out-of-memory error, if there was one.
+	Failure *Scene             `json:"failure"`
+	Lines   []stack.SourceLine `json:"lines"`
+}
+
+// HolderKind is how a holder keeps its tensors.
+type HolderKind string
+
+// The kinds of holder.
+const (
+	Collection HolderKind = "collection"
+	// Views are small, and each keeps a large tensor.
+	Views HolderKind = "view"
+	// Graphs are tensors that each keep their autograd graph, and Sum one scalar that keeps them all.
+	Graphs     HolderKind = "graph"
+	Sum        HolderKind = "sum"
+	Cache      HolderKind = "cache"
+	Tracebacks HolderKind = "traceback"
+	// Garbage is in reference cycles that nothing reaches. It has no name.
+	Garbage   HolderKind = "garbage"
+	OneTensor HolderKind = "tensor"
+)
+
+// Holder is a variable that keeps tensors alive.
+type Holder struct {
+	Name string     `json:"name"`
+	Kind HolderKind `json:"kind"`
+	// Container is its class's name.
+	Container string `json:"container"`
+	Count     int    `json:"count"`
+	Bytes     int64  `json:"bytes"`
+	// Grew says that it held more at one census than at the one before.
+	Grew bool `json:"grew"`
+	// Tensor is a typical one, and Addresses are those of a few.
+	Tensor    Tensor   `json:"tensor"`
+	Addresses []uint64 `json:"addresses"`
+}
+
+// Tensor is a shape and a type.
+type Tensor struct {
+	Shape []int64 `json:"shape"`
+	DType string  `json:"dtype"`
+}
+
+// Dimensions prints the shape as "4096 × 1024".
+func (t Tensor) Dimensions() string {
+	if len(t.Shape) == 0 {
+		return "one value"
+	}
+	var sizes []string
+	for _, size := range t.Shape {
+		sizes = append(sizes, strconv.FormatInt(size, 10))
+	}
+	return strings.Join(sizes, " × ")
+}
+
+// Local is a tensor under its name in a frame.
+type Local struct {
+	Name string `json:"name"`
+	Tensor
+}
+
+func (l Local) String() string { return fmt.Sprintf("%s (%s, %s)", l.Name, l.Dimensions(), l.DType) }
+
+// Scene is what the job's frames showed at an error.
+type Scene struct {
+	// Locals are those of the frame at File and Line.
+	File   string  `json:"file"`
+	Line   int     `json:"line"`
+	Locals []Local `json:"locals"`
+	// GradientsInEval says that the model was in eval mode, with gradients on.
+	GradientsInEval bool   `json:"gradients_in_eval"`
+	Model           *Model `json:"model"`
+	// Settings are 0 where the job does not show them.
+	Settings struct {
+		Batch        int `json:"batch"`
+		Accumulation int `json:"accumulation"`
+	} `json:"settings"`
+}
+
+// Model is the outermost module that was running.
+type Model struct {
+	// Layers is the longest run of children of one class.
+	Layers            int   `json:"layers"`
+	Parameters        int64 `json:"parameters"`
+	TrainedParameters int64 `json:"trained_parameters"`
+	TrainedBytes      int64 `json:"trained_bytes"`
+}
+
+// SceneAt returns what was seen at a failure from a site. It is empty unless the last error was there.
+func (i *Inside) SceneAt(site stack.Site) Scene {
+	if i.Failure == nil || i.Failure.File != "" && (i.Failure.File != site.File || i.Failure.Line != site.Line) {
+		return Scene{}
+	}
+	return *i.Failure
+}
