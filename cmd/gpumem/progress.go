@@ -9,8 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpumem/internal/input"
-	"gpumem/internal/snapshot"
-	"gpumem/internal/trace"
 	"gpumem/internal/units"
 )
 
@@ -53,17 +51,4 @@ func readOptions(cmd *cobra.Command, limits *input.Limits, files []input.File) (
 		close(stop)
 		<-stopped
 	}
-}
-
-func loadSnapshot(cmd *cobra.Command, limits *input.Limits, path string) (*trace.Recording, error) {
-	options, done := readOptions(cmd, limits, input.Expand([]string{path}))
-	snap, err := snapshot.Load(path, options)
-	done()
-	if err != nil {
-		return nil, err
-	}
-	for _, warning := range snap.Damage() {
-		say(cmd.ErrOrStderr(), "%s: %s", path, warning.Text)
-	}
-	return snap, nil
 }

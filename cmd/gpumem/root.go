@@ -54,16 +54,18 @@ func newRootCommand() *cobra.Command {
 and says what to change.
 
 Exit status: 0 done, whatever the verdict; 1 failed; 2 wrong usage;
-3 a verdict or finding named in --fail-on.`,
+3 a verdict or finding named in --fail-on, or growth past --fail-over.`,
 		Example: `  gpumem analyze train.log          # all you have is the error message
   gpumem run -- python train.py     # record a job without editing it
   gpumem analyze snapshot.pickle    # the verdict, the line and the fix
+  gpumem fit -- python train.py --batch {}   # the largest batch
   gpumem whatif snapshot.pickle     # would other allocator settings help?`,
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newAnalyzeCommand(), newWhatIfCommand(), newDiffCommand(), newRunCommand(), newWatchCommand(),
+	root.AddCommand(newAnalyzeCommand(), newFitCommand(), newWhatIfCommand(), newDiffCommand(), newRunCommand(),
+		newWatchCommand(),
 		newProbeCommand())
 	return root
 }

@@ -31,7 +31,7 @@ standard error, or to -o.`,
 	}
 	out, card, limits := addOutput(cmd, "html"), addCard(cmd), addLimits(cmd)
 	device, style := addDevice(cmd, "report on this device only"), addStyle(cmd, 3)
-	job := record.Job{MaxEntries: 1_000_000}
+	job := record.Job{MaxEntries: record.DefaultMaxEntries}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.StringVar(&job.Dir, "dir", "gpumem-runs", "keep each run's snapshots in a new folder under this `folder`")
@@ -53,7 +53,7 @@ standard error, or to -o.`,
 			return err
 		}
 		job.Command, job.Stdin, job.Stdout, job.Stderr = args, cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
-		outcome, err := record.Run(job)
+		outcome, err := record.Run(cmd.Context(), job)
 		if start := (*record.StartError)(nil); errors.As(err, &start) {
 			return &exitError{start.Status, err}
 		} else if err != nil {

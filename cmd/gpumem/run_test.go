@@ -201,7 +201,8 @@ const keepsTheLeak = `
 import os, pickle, torch
 snapshot = pickle.load(open(os.environ["FAKE_SNAPSHOT"], "rb"))
 blocks = [block for segment in snapshot["segments"] for block in segment["blocks"] if block["frames"]]
-def made_in(name): return [torch.Tensor(4096, 4096, address=b["address"]) for b in blocks if b["frames"][0]["name"] == name]
+def made_in(name):
+    return [torch.Tensor(4096, 4096, address=b["address"]) for b in blocks if b["frames"][0]["name"] == name]
 weights, embeddings = made_in("__torch_function__") * 2, made_in("keep_embedding")
 torch.step()`
 

@@ -3,27 +3,28 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"gpumem/internal/allocator"
-	"gpumem/internal/input"
 	"gpumem/internal/report/text"
-	"gpumem/internal/timeline"
 	"gpumem/internal/whatif"
+	"gpumem/internal/workload"
 )
 
 func newWhatIfCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "whatif SNAPSHOT",
-		Short: "Predict what other allocator settings, or another card, would have done",
+		Short: "Predict what other settings, another card or a changed job would have done",
 		Long: `Whatif replays a snapshot's requests through a model of PyTorch's allocator.
 
 With no --conf it tries the recorded settings and the usual candidates, and
 names the winner. The room is --capacity less --overhead, or else what the job
-had when it failed, or else unlimited.`,
+had when it failed, or else unlimited. SNAPSHOT may be a folder from gpumem run.`,
 		Example: `  gpumem whatif snapshot.pickle
   gpumem whatif snapshot.pickle --capacity 24GB
+  gpumem whatif snapshot.pickle --change checkpointing --change shard=8
   gpumem whatif snapshot.pickle --conf "" --conf max_split_size_mb:256`,
 		Args: needArgs(1, 1, "one snapshot"),
 	}
@@ -31,6 +32,10 @@ had when it failed, or else unlimited.`,
 	device := addDevice(cmd, "replay this device (default: the one that failed, or the busiest)")
 	confs := cmd.Flags().StringArray("conf", nil,
 		"a whole `value` of PYTORCH_CUDA_ALLOC_CONF to try; may repeat, and \"\" is the default")
+
+	changes := cmd.Flags().StringArray("change", nil,
+		"first make this `change` to the job: "+strings.Join(workload.ChangeNames, ", ")+"; may repeat")
+	completeWith(cmd, "change", workload.ChangeNames...)
 
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) (err error) {
 		var question whatif.Question
@@ -44,6 +49,12 @@ had when it failed, or else unlimited.`,
 			}
 			question.Settings = append(question.Settings, settings)
 		}
+		for _, name := range *changes {
+			if _, err := workload.ParseChange(name); err != nil {
+				return usagef("--change %w", err)
+			}
+		}
+		question.Changes = *changes
 		if err := out.check(args...); err != nil {
 			return err
 		}
@@ -61,16 +72,4 @@ had when it failed, or else unlimited.`,
 		return writeResult(out, result, text.Style{}, text.WhatIf)
 	})
 	return cmd
-}
-
-func loadTimeline(cmd *cobra.Command, limits *input.Limits, path string, index int) (*timeline.Timeline, error) {
-	snap, err := loadSnapshot(cmd, limits, path)
-	if err != nil {
-		return nil, err
-	}
-	device, err := snap.Busiest(index)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return timeline.Build(snap, device), nil
 }

@@ -157,12 +157,15 @@ var plainWords = map[remedy]words{
 		"The prompt grows with every turn, so any setting only puts the failure off. Keep just the end of the history.",
 		"input_ids = input_ids[:, -max_context:]"),
 	"fewer tokens": say(
-		"Generate for at most {percent} as many prompts at once. {saves} Or shorten the prompt, lower max_new_tokens " +
-			"or num_beams, or keep the cache on the CPU with cache_implementation=\"offloaded\"."),
+		"Generate for at most {percent} as many prompts at once. {saves} Or shorten the prompt, lower max_new_tokens "+
+			"or num_beams, or keep the cache on the CPU with cache_implementation=\"offloaded\".",
+		"batch_size //= {divisor}"),
 	"evaluation batch": say("Lower the evaluation batch to at most {percent}. {saves}", "batch_size //= {divisor}"),
-	"set batch":        say("Lower the batch from {was} to {batch}. {saves} "+accumulate, "batch_size = {batch}"),
-	"divide batch":     say("Lower the batch to at most {percent}. {saves} "+accumulate, "batch_size //= {divisor}"),
-	"checkpoint":       say(recompute, "x = torch.utils.checkpoint.checkpoint(layer, x, use_reentrant=False)"),
+	"find batch": say("To find the largest batch that fits, give the job's own command, "+
+		"with {} for the batch:", "gpumem fit -- python train.py --batch {}"),
+	"set batch":    say("Lower the batch from {was} to {batch}. {saves} "+accumulate, "batch_size = {batch}"),
+	"divide batch": say("Lower the batch to at most {percent}. {saves} "+accumulate, "batch_size //= {divisor}"),
+	"checkpoint":   say(recompute, "x = torch.utils.checkpoint.checkpoint(layer, x, use_reentrant=False)"),
 	"chunk loss": say(
 		"The logits and their loss are much of it. Work out the two a few rows at a time, " +
 			"each under torch.utils.checkpoint, or use a fused linear cross-entropy. {saves}"),

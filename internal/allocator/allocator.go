@@ -1,5 +1,7 @@
 package allocator
 
+import "slices"
+
 // TieBreak is how the allocator chooses between free blocks of one size.
 type TieBreak uint8
 
@@ -21,8 +23,8 @@ type Config struct {
 
 // Counters mirror those of torch.cuda.memory_stats.
 type Counters struct {
-	Allocated, Reserved, PeakReserved int64
-	Retries                           int
+	Allocated, Reserved, PeakAllocated, PeakReserved int64
+	Retries                                          int
 	// DriverCalls counts segments and runs of pages, taken and returned.
 	DriverCalls int
 	// LeastRefused is the smallest total that the driver refused. In any room below it, all would have gone the same
@@ -61,6 +63,9 @@ type Allocator struct {
 func New(config Config) *Allocator {
 	return &Allocator{Config: config, blocks: make([]block, 1), lowest: 1 << 63}
 }
+
+// Expect makes room for tensors with names below count, so that a long replay does not keep growing its table.
+func (a *Allocator) Expect(count int) { a.owned = slices.Grow(a.owned, count) }
 
 // Malloc serves a request as PyTorch would. When ok is false, PyTorch would raise its out-of-memory error.
 func (a *Allocator) Malloc(request Request) (address uint64, ok bool) {
@@ -143,6 +148,7 @@ func (a *Allocator) own(tensor int, id blockID) {
 	a.owned[tensor] = id
 	a.blocks[id].state = live
 	a.Allocated += a.blocks[id].size
+	a.PeakAllocated = max(a.PeakAllocated, a.Allocated)
 }
 
 // search takes the best fit out of the cache.

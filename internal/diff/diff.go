@@ -16,6 +16,8 @@ type Result struct {
 	After          Side  `json:"after"`
 	AllocatedDelta int64 `json:"allocated_delta"`
 	ReservedDelta  int64 `json:"reserved_delta"`
+	// PeakDelta is nil unless both sides have a trace.
+	PeakDelta *int64 `json:"peak_allocated_delta"`
 	// Sites are those that changed, by growth. Their deltas add up to AllocatedDelta.
 	Sites    []Site   `json:"sites"`
 	Warnings []string `json:"warnings"`
@@ -25,6 +27,9 @@ type Result struct {
 type Side struct {
 	Source string `json:"source"`
 	timeline.Usage
+	// The peaks are nil without a trace. Each is the sum of the devices' own.
+	PeakAllocated *int64 `json:"peak_allocated"`
+	PeakReserved  *int64 `json:"peak_reserved"`
 	// Conf is nil when the snapshot does not record its settings.
 	Conf *string `json:"conf"`
 }
@@ -69,6 +74,10 @@ func Compare(before, after Input) *Result {
 	result.AllocatedDelta = result.After.Allocated - result.Before.Allocated
 	result.ReservedDelta = result.After.Reserved - result.Before.Reserved
 
+	if result.Before.PeakAllocated != nil && result.After.PeakAllocated != nil {
+		result.PeakDelta = new(*result.After.PeakAllocated - *result.Before.PeakAllocated)
+	}
+
 	var sites []stack.Site
 	for site := range is {
 		sites = append(sites, site)
@@ -94,6 +103,10 @@ func measure(in Input, code source, warnings *[]string) (Side, map[stack.Site]ho
 	side, sites := Side{Source: in.Source}, map[stack.Site]holding{}
 	seen := map[stack.ID]bool{}
 	for _, device := range in.Devices {
+		if whole := timeline.Build(in.Recording, device); whole.Usable {
+			side.PeakAllocated = new(*cmp.Or(side.PeakAllocated, new(int64)) + whole.PeakAllocated)
+			side.PeakReserved = new(*cmp.Or(side.PeakReserved, new(int64)) + whole.PeakReserved)
+		}
 		// Without its trace, a side's sites do not depend on how much history it happens to hold.
 		t := timeline.Build(in.Recording, &trace.Device{Segments: device.Segments})
 		if in.Recording.Settings != nil {

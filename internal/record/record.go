@@ -2,6 +2,8 @@
 package record
 
 import (
+	"cmp"
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -34,6 +36,18 @@ type Job struct {
 	Every time.Duration
 	// NoNames leaves out the census: variables' names, shapes and source lines.
 	NoNames bool
+	// Trial is nil for a job that runs to its own end.
+	Trial *Trial
+}
+
+// DefaultMaxEntries holds several steps of a large model.
+const DefaultMaxEntries = 1_000_000
+
+// Trial has a job killed after a few optimizer steps. The caller must have no other child process meanwhile.
+type Trial struct {
+	Steps int
+	// Room, unless 0, caps what its allocator reserves.
+	Room int64
 }
 
 // Outcome is how a job ended, and what it left.
@@ -56,8 +70,8 @@ type StartError struct {
 	error
 }
 
-// Run runs the job to its end, passing input, output and signals through.
-func Run(job Job) (*Outcome, error) {
+// Run runs the job to its end, passing input, output and signals through. ctx ends only a trial.
+func Run(ctx context.Context, job Job) (*Outcome, error) {
 	if err := supported(); err != nil {
 		return nil, err
 	}
@@ -104,8 +118,16 @@ func Run(job Job) (*Outcome, error) {
 		"GPUMEM_STACKS="+job.Stacks, "GPUMEM_MAX_ENTRIES="+strconv.Itoa(job.MaxEntries),
 		fmt.Sprint("GPUMEM_EVERY=", job.Every.Seconds()),
 	)
+	trial := cmp.Or(job.Trial, &Trial{})
+	cmd.Env = append(cmd.Env, fmt.Sprint("GPUMEM_STEPS=", trial.Steps), fmt.Sprint("GPUMEM_ROOM=", trial.Room),
+		fmt.Sprint("GPUMEM_PID=", os.Getpid()))
 	outcome := &Outcome{Folder: folder, Errors: map[string]string{}}
-	if outcome.Status, outcome.Signal, err = supervise(cmd, func() { askToSave(marks) }); err != nil {
+	if job.Trial != nil {
+		outcome.Status, err = runTrial(ctx, cmd, marks)
+	} else {
+		outcome.Status, outcome.Signal, err = supervise(cmd, func() { askToSave(marks) })
+	}
+	if err != nil {
 		return nil, startError(job.Command[0], err)
 	}
 	outcome.collect(marks)

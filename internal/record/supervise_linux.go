@@ -77,12 +77,19 @@ func supervise(cmd *exec.Cmd, beforeTerminating func()) (status int, killedBy os
 			if cmd.ProcessState == nil {
 				return 0, nil, err
 			}
-			if wait, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
-				return 128 + int(wait.Signal()), wait.Signal(), nil
-			}
-			return cmd.ProcessState.ExitCode(), nil, nil
+			status, killedBy = endingOf(cmd.ProcessState)
+			return status, killedBy, nil
 		}
 	}
+}
+
+// endingOf gives the status as a shell does.
+func endingOf(state *os.ProcessState) (status int, killedBy os.Signal) {
+	const signalled = 128
+	if wait, ok := state.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
+		return signalled + int(wait.Signal()), wait.Signal()
+	}
+	return state.ExitCode(), nil
 }
 
 // Raise ends this process by the signal that ended the job, so that its parent sees the same. It returns for a

@@ -3,6 +3,7 @@
 package record
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -14,6 +15,8 @@ func supported() error {
 }
 
 func supervise(*exec.Cmd, func()) (int, os.Signal, error) { return 0, nil, supported() }
+
+func runTrial(context.Context, *exec.Cmd, string) (int, error) { return 0, supported() }
 
 // Raise does nothing where no job can run.
 func Raise(os.Signal) {}

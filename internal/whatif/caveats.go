@@ -3,6 +3,7 @@ package whatif
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"gpumem/internal/allocator"
 	"gpumem/internal/stack"
@@ -47,5 +48,24 @@ func (m *Model) caveats(tried []allocator.Settings, room Room) []string {
 		config, _ := m.config(s, room)
 		return s.GCThreshold > 0 && config.Cap == 0
 	}), "garbage_collection_threshold does nothing without a cap: add per_process_memory_fraction and --capacity.")
+	return caveats
+}
+
+// assumptions say what each change takes the edit to be.
+var assumptions = map[string]string{
+	"checkpointing": "Checkpointing is taken to wrap each of the model's equal layers.",
+	"optimizer-8bit": "The optimizer's state is taken to be float32 now. This change has not been held against a " +
+		"real run.",
+	"shard": "Sharding is taken to be FSDP's, layer by layer, with the same batch on each GPU. " +
+		"NCCL's buffers come on top.",
+}
+
+func changeCaveats(changes []string) []string {
+	caveats := []string{}
+	for _, change := range changes {
+		if name, _, _ := strings.Cut(change, "="); assumptions[name] != "" {
+			caveats = append(caveats, assumptions[name])
+		}
+	}
 	return caveats
 }

@@ -2,6 +2,8 @@
 package whatif
 
 import (
+	"fmt"
+
 	"gpumem/internal/allocator"
 	"gpumem/internal/timeline"
 	"gpumem/internal/workload"
@@ -29,6 +31,28 @@ func NewModel(t *timeline.Timeline, job *workload.Workload) *Model {
 	}
 	m.Check = m.calibrate()
 	return m
+}
+
+// Of returns the same allocator under a changed workload.
+func (m *Model) Of(job *workload.Workload) *Model {
+	changed := *m
+	changed.job = job
+	return &changed
+}
+
+// changed applies changes by name.
+func (m *Model) changed(names []string) (*Model, error) {
+	job := m.job
+	for _, name := range workload.InOrder(names) {
+		change, err := workload.ParseChange(name)
+		if err == nil {
+			job, err = change(job)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return m.Of(job), nil
 }
 
 func (m *Model) existing(segment timeline.Segment) allocator.Existing {

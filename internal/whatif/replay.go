@@ -26,6 +26,7 @@ func (m *Model) replay(config allocator.Config) outcome {
 	if recorded && !a.Adopt(m.older) {
 		a, recorded = allocator.New(config), false
 	}
+	a.Expect(len(m.job.Tensors))
 	var result outcome
 	for i, op := range m.job.Ops {
 		adopted := recorded && i < m.job.OlderOps && op.Action == workload.Alloc

@@ -23,7 +23,12 @@ type Result struct {
 	Room      *int64 `json:"room"`
 	RoomBasis string `json:"room_basis"`
 	Replay    Check  `json:"replay"`
-	Runs      []Run  `json:"runs"`
+	// Changes are made to the job in every run. With CannotTell, which says why, there are no runs.
+	Changes    []string `json:"changes"`
+	CannotTell *string  `json:"cannot_tell"`
+	// RecordedPeak is the most that was allocated in the recording.
+	RecordedPeak int64 `json:"recorded_peak_allocated"`
+	Runs         []Run `json:"runs"`
 	// Best is the conf to switch to. It is nil when none fits, or none beats the recorded settings.
 	Best *string `json:"best"`
 	// Paste is the shell line that puts Best into effect.
@@ -35,13 +40,14 @@ type Result struct {
 
 // Run is one replay.
 type Run struct {
-	Conf         string `json:"conf"`
-	Recorded     bool   `json:"recorded"`
-	Fits         bool   `json:"fits"`
-	PeakReserved int64  `json:"peak_reserved"`
-	Retries      int    `json:"retries"`
-	DriverCalls  int    `json:"driver_calls"`
-	MinRoom      *int64 `json:"min_room"`
+	Conf          string `json:"conf"`
+	Recorded      bool   `json:"recorded"`
+	Fits          bool   `json:"fits"`
+	PeakAllocated int64  `json:"peak_allocated"`
+	PeakReserved  int64  `json:"peak_reserved"`
+	Retries       int    `json:"retries"`
+	DriverCalls   int    `json:"driver_calls"`
+	MinRoom       *int64 `json:"min_room"`
 	// CloseCall means that the smallest room that fits is within 2% of the room.
 	CloseCall bool     `json:"too_close_to_call"`
 	Failure   *Failure `json:"failure"`
@@ -62,6 +68,8 @@ type Question struct {
 	// Settings are replayed in order. When there are none, the recorded ones and the usual candidates are.
 	Settings []allocator.Settings
 	Card     units.Card
+	// Changes name edits to the job.
+	Changes []string
 	// SkipMinRoom leaves out the search for the smallest room, which takes most of the time.
 	SkipMinRoom bool
 }
@@ -90,7 +98,12 @@ func (m *Model) Ask(question Question) (*Result, error) {
 	if len(settings) == 0 {
 		settings = append([]allocator.Settings{t.Settings}, Candidates(t)...)
 	}
-	var err error
+	result.Changes, result.RecordedPeak = append([]string{}, workload.InOrder(question.Changes)...), t.PeakAllocated
+	m, err := m.changed(question.Changes)
+	if err != nil {
+		result.CannotTell, result.Runs, result.Caveats = new(err.Error()), []Run{}, []string{}
+		return result, nil //nolint:nilerr // that the trace cannot tell is an answer
+	}
 	if result.Runs, err = m.Try(settings, room, !question.SkipMinRoom); err != nil {
 		return nil, err
 	}
@@ -106,7 +119,7 @@ func (m *Model) Ask(question Question) (*Result, error) {
 	if result.Best = best(rivals); result.Best != nil {
 		result.Paste = t.Variable().ShellLine(*result.Best)
 	}
-	result.Caveats = m.caveats(settings, room)
+	result.Caveats = append(changeCaveats(result.Changes), m.caveats(settings, room)...)
 	return result, nil
 }
 
@@ -146,13 +159,13 @@ func (m *Model) run(settings allocator.Settings, room Room, findMinRoom bool) (R
 	}
 	result := m.replay(config)
 	run := Run{
-		Conf:         settings.Conf(),
-		Recorded:     settings == t.Settings,
-		Fits:         result.failed == nil,
-		PeakReserved: result.PeakReserved,
-		Retries:      result.Retries,
-		DriverCalls:  result.DriverCalls,
-		Spare:        room.Bytes - result.held,
+		Conf:          settings.Conf(),
+		Recorded:      settings == t.Settings,
+		Fits:          result.failed == nil,
+		PeakAllocated: result.PeakAllocated, PeakReserved: result.PeakReserved,
+		Retries:     result.Retries,
+		DriverCalls: result.DriverCalls,
+		Spare:       room.Bytes - result.held,
 	}
 	if result.failed != nil {
 		run.Failure = m.failureOf(*result.failed)
@@ -165,7 +178,7 @@ func (m *Model) run(settings allocator.Settings, room Room, findMinRoom bool) (R
 			least = min(least, room.Bytes)
 		}
 		margin := units.Share(least-room.Bytes, room.Bytes)
-		knownToFail := run.Recorded && t.Fatal >= 0 && !run.Fits
+		knownToFail := run.Recorded && !m.job.Changed && t.Fatal >= 0 && !run.Fits
 		run.MinRoom, run.CloseCall = &least, room.Bytes > 0 && max(margin, -margin) < units.CloseCall && !knownToFail
 	}
 	return run, nil

@@ -16,6 +16,9 @@ type Change func(*Workload) (*Workload, error)
 // ChangeNames are what ParseChange takes.
 var ChangeNames = []string{"checkpointing", "fused", "optimizer-8bit", "shard=N"}
 
+// InOrder sorts changes so that each still finds what it goes by, and drops those given twice.
+func InOrder(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
 // ParseChange reads a change's name.
 func ParseChange(name string) (Change, error) {
 	const mostShards = 1 << 16

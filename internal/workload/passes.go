@@ -115,6 +115,7 @@ func (w *Workload) MarkScaling() {
 	}
 	for _, pass := range w.Passes() {
 		forward, backward := map[int64]int{}, map[int64]int{}
+		isLast := pass.End == int32(len(w.Ops))
 		for _, op := range w.Ops[pass.Start:pass.End] {
 			if op.Action != Alloc {
 				continue
@@ -123,7 +124,8 @@ func (w *Workload) MarkScaling() {
 			if tensor.Phase == stack.BackwardPass {
 				copies = backward
 			}
-			if tensor.Phase == stack.OptimizerStep || !slices.Contains(batchKinds, tensor.Kind) {
+			isWorkspace := tensor.Released == Never && !isLast
+			if tensor.Phase == stack.OptimizerStep || isWorkspace || !slices.Contains(batchKinds, tensor.Kind) {
 				continue
 			}
 			copies[tensor.Size]++

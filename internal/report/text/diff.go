@@ -25,16 +25,25 @@ func Diff(w io.Writer, result *diff.Result, style Style) error {
 	default:
 		p.paragraph("", "Neither live tensors nor reserved memory grew.")
 	}
+	if result.PeakDelta != nil && *result.PeakDelta > 0 {
+		p.paragraph("", "Their peak grew by "+units.Bytes(*result.PeakDelta)+".")
+	}
 	p.blank()
 	before, after := result.Before, result.After
 	row := func(name string, was, is int64) []string {
 		return []string{name, units.Bytes(was), units.Bytes(is), signed(is - was)}
 	}
-	p.table(0, "lrrr", []string{"", "before", "after", "change"}, [][]string{
+	totals := [][]string{
 		row("allocated", before.Allocated, after.Allocated),
 		row("cached, unused", before.CachedUnused, after.CachedUnused),
 		row("reserved", before.Reserved, after.Reserved),
-	})
+	}
+	if result.PeakDelta != nil {
+		totals = append(totals,
+			row("peak allocated", *before.PeakAllocated, *after.PeakAllocated),
+			row("peak reserved", *before.PeakReserved, *after.PeakReserved))
+	}
+	p.table(0, "lrrr", []string{"", "before", "after", "change"}, totals)
 	p.blank()
 	if was, is := settingsName(before.Conf), settingsName(after.Conf); was == is {
 		p.paragraph("Settings: ", was+", in both")

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gpumem/internal/printable"
 	"gpumem/internal/report/view"
@@ -15,6 +16,19 @@ import (
 // WhatIf prints the winner, the table of replays, and what they are worth.
 func WhatIf(w io.Writer, result *whatif.Result, style Style) error {
 	p := &page{Style: style}
+	if result.CannotTell != nil {
+		p.paragraph("", "Cannot tell for "+*result.CannotTell+".")
+		return p.flush(w)
+	}
+	if i := slices.IndexFunc(
+		result.Runs,
+		func(r whatif.Run) bool { return r.Fits },
+	); i >= 0 &&
+		len(result.Changes) > 0 {
+		p.paragraph("", fmt.Sprintf("With %s, tensors peak at %s instead of %s.",
+			strings.Join(result.Changes, " and "), units.Bytes(result.Runs[i].PeakAllocated),
+			units.Bytes(result.RecordedPeak)))
+	}
 	anyFits := slices.ContainsFunc(result.Runs, func(r whatif.Run) bool { return r.Fits })
 	switch {
 	case result.Best != nil:

@@ -101,19 +101,19 @@ class Walk:
         yield "sys.last_traceback", getattr(sys, "last_traceback", None)
 
     def _walk(self) -> None:
-        waiting = self._visit([(None, *root) for root in self._roots()])
+        waiting = self._visit([(None, *root) for root in self._roots()], MOST_OBJECTS)
         while waiting and len(self._visited) < MOST_OBJECTS:
             promising = [items for items in waiting if items[0][0] and items[0][0].leads_to_tensor]
-            if not promising and len(self._visited) > IDLE_OBJECTS:
+            if not promising and len(self._visited) >= IDLE_OBJECTS:
                 return
             chosen = {id(items): items for items in promising or waiting[:FIRST_ITEMS]}
             waiting = [items for items in waiting if id(items) not in chosen]
-            waiting += self._visit([item for items in chosen.values() for item in items])
+            waiting += self._visit([item for items in chosen.values() for item in items], MOST_OBJECTS if promising else IDLE_OBJECTS)
 
-    def _visit(self, start: list[Item]) -> list[list[Item]]:
+    def _visit(self, start: list[Item], most: int) -> list[list[Item]]:
         """Returns the items that it left waiting, by collection."""
         queue, waiting = collections.deque(start), []
-        while queue and len(self._visited) < MOST_OBJECTS:
+        while queue and len(self._visited) < most:
             parent, label, value = queue.popleft()
             if self._tensors.is_tensor(value):
                 self._note(Place(parent, label, value), value)

@@ -11,7 +11,7 @@ import time
 import traceback
 from typing import Any
 
-from . import peers, support
+from . import peers, support, trial
 from .census import Census
 from .counters import SAMPLE_SECONDS, Counters
 from .mutex import MutexGuard
@@ -68,6 +68,7 @@ class Recorder:
         if not self._job_records:
             self._record_history(stacks=support.setting("STACKS"), max_entries=int(support.setting("MAX_ENTRIES")))
         self._pid = os.getpid()
+        trial.keep_within_room(self._cuda)
         self._next_save = time.monotonic() + self._interval
         steps = Steps(guarded(self._note_step))
         for start in (self._save_at_errors, self._save_at_exit, steps.start, self._start_publishing, self._start_following):
@@ -101,10 +102,17 @@ class Recorder:
         if self._pid != os.getpid() or not self._mutex.allows_this_thread():
             return
         self._counters.note_step(optimizer)
+        if 0 < trial.steps() <= self._counters.steps:
+            self._end_trial()
         if self._counters.rising():
             self._census.take_sparingly(search_heap=False)
         if self._mutex.restricted:
             self._save_at_interval()
+
+    def _end_trial(self) -> None:
+        guarded(self._cuda.synchronize)()
+        guarded(self._snapshots.save)("trial")
+        trial.await_end()
 
     def _follow(self) -> None:
         while not self._stopping.wait(STEPPING_WAKE_SECONDS if self._counters.steps else SAMPLE_SECONDS):

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gpumem/internal/input"
+	"gpumem/internal/snapshot"
+	"gpumem/internal/timeline"
+	"gpumem/internal/trace"
+)
+
+// loadSnapshot reads a file or, from a folder of gpumem run, the rank that failed first or else the fullest.
+func loadSnapshot(cmd *cobra.Command, limits *input.Limits, path string, device int) (*trace.Recording, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return loadFile(cmd, limits, path)
+	}
+	var paths []string
+	for _, file := range input.Expand([]string{path}) {
+		if filepath.Dir(file.Path) == filepath.Clean(path) && strings.Contains(filepath.Base(file.Path), ".pickle") {
+			paths = append(paths, file.Path)
+		}
+	}
+	if len(paths) == 0 {
+		return nil, fmt.Errorf(
+			"%s: no .pickle file lies directly in this folder; give one run's folder, or one snapshot", path)
+	}
+	chosen, t, err := fullestOf(cmd, limits, paths, device)
+	if err != nil {
+		return nil, err
+	}
+	if len(paths) > 1 {
+		say(cmd.ErrOrStderr(), "of %d snapshots, reading %s", len(paths), chosen)
+	}
+	return t.Recording, nil
+}
+
+func loadFile(cmd *cobra.Command, limits *input.Limits, path string) (*trace.Recording, error) {
+	options, done := readOptions(cmd, limits, input.Expand([]string{path}))
+	recording, err := snapshot.Load(path, options)
+	done()
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range recording.Damage() {
+		say(cmd.ErrOrStderr(), "%s: %s", path, warning.Text)
+	}
+	return recording, nil
+}
+
+func loadTimeline(cmd *cobra.Command, limits *input.Limits, path string, index int) (*timeline.Timeline, error) {
+	recording, err := loadSnapshot(cmd, limits, path, index)
+	if err != nil {
+		return nil, err
+	}
+	device, err := recording.Busiest(index)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return timeline.Build(recording, device), nil
+}
+
+// fullestOf holds two traces at a time at most.
+func fullestOf(
+	cmd *cobra.Command,
+	limits *input.Limits,
+	paths []string,
+	device int,
+) (chosen string, fullest *timeline.Timeline, err error) {
+	for _, path := range paths {
+		t, loadErr := loadTimeline(cmd, limits, path, device)
+		switch {
+		case errors.Is(loadErr, trace.ErrOtherDevice):
+			err = loadErr // ranks often have one device each
+		case loadErr != nil:
+			return "", nil, loadErr
+		case fullest == nil || tellsMore(t, fullest):
+			chosen, fullest = path, t
+		}
+	}
+	if fullest == nil {
+		return "", nil, err
+	}
+	return chosen, fullest, nil
+}
+
+func tellsMore(t, than *timeline.Timeline) bool {
+	if t.Fatal >= 0 && than.Fatal >= 0 {
+		return t.Event(t.Fatal).Time < than.Event(than.Fatal).Time
+	}
+	return t.Fatal >= 0 || than.Fatal < 0 && t.PeakAllocated > than.PeakAllocated
+}
