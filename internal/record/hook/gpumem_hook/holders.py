@@ -78,7 +78,10 @@ class Walk:
     def holders(self, search_heap: bool) -> list[dict[str, Any]]:
         self._walk()
         unreached = self._unreached() if search_heap else []
-        return [*self._sums, *self._collections(), *unreached, *self._largest_tensors()]
+        by_name: dict[str, dict[str, Any]] = {}
+        for holder in (*self._sums, *self._collections(), *unreached, *self._largest_tensors()):
+            by_name.setdefault(holder["name"], holder)  # the first explains the most
+        return list(by_name.values())
 
     def _check_time(self) -> None:
         if time.monotonic() > self._deadline:
