@@ -1,5 +1,6 @@
 // Package advice says what to change. rules.go decides which remedies fit the evidence, and in what order.
 // words.go says each remedy in the words of the program that the job uses.
+// programs.go does both for a program other than PyTorch.
 package advice
 
 import (
@@ -46,7 +47,7 @@ type Case struct {
 	// NeedsRecording says that a trace would tell more, and can be had.
 	NeedsRecording bool
 	// Message is nil for a snapshot.
-	Message  *oomlog.Figures
+	Message  *oomlog.Message
 	Variable allocator.Variable
 	// Trial is nil unless settings were replayed. TrialOn names the report that they were replayed on, if another.
 	Trial   *whatif.Trial
@@ -104,6 +105,9 @@ type rule struct {
 
 // Fixes lists what to change, the most promising first.
 func Fixes(c *Case) []Fix {
+	if c.Message != nil && c.Message.Program != oomlog.PyTorch {
+		return programFixes(c)
+	}
 	fixes := []Fix{}
 	var offered []remedy
 	for _, r := range rules {
@@ -123,8 +127,11 @@ func (r rule) fix(c *Case) Fix {
 	if r.values != nil {
 		filled = r.values(c)
 	}
-	w := wordsFor(r.remedy, c.Frameworks)
-	fix := Fix{Text: strings.Join(strings.Fields(filled.fill(w.text)), " "), Change: r.change}
+	return wordsFor(r.remedy, c.Frameworks).fix(r.change, filled)
+}
+
+func (w words) fix(change Change, filled values) Fix {
+	fix := Fix{Text: strings.Join(strings.Fields(filled.fill(w.text)), " "), Change: change}
 	for _, line := range w.paste {
 		fix.Paste = append(fix.Paste, strings.Split(filled.fill(line), "\n")...)
 	}

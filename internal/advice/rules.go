@@ -22,6 +22,8 @@ var wordingRules = []rule{
 	{remedy: "stop rejecting", change: Other, when: all(inconclusive, form(oomlog.Rejected))},
 	{remedy: "raise reserve", change: Cap, when: all(limit, hint(oomlog.PastReserve))},
 	{remedy: "ask the pool", change: Pools, when: all(inconclusive, hint(oomlog.PoolRefused))},
+	{remedy: "stop neighbour", change: Neighbour, when: namesNeighbour, values: neighbour},
+	{remedy: "set device", change: Neighbour, when: contextsTookIt, values: contexts},
 	{remedy: "watch the card", change: Neighbour, when: form(oomlog.Runtime, oomlog.Library, oomlog.Vague)},
 }
 
@@ -133,6 +135,14 @@ func holderName(c *Case) values {
 	}
 	return v
 }
+
+// contextsTookIt holds when the request would have fitted but for other ranks' contexts on this card.
+func contextsTookIt(c *Case) bool {
+	m := c.Message
+	return m != nil && m.Contexts > 0 && m.Device == 0 && m.Free+m.Contexts > m.Requested && !limit(c)
+}
+
+func contexts(c *Case) values { return values{"size": units.Bytes(c.Message.Contexts)} }
 
 func variable(c *Case) values { return values{"variable": string(c.Variable)} }
 

@@ -25,6 +25,11 @@ var plainWords = map[remedy]words{
 			"or take it out."),
 	"ask the pool": say(
 		"Look just above the error for that allocator's own message, and raise its limit."),
+	"stop neighbour": stopNeighbour,
+	"set device": say(
+		"Several small processes hold {size} of GPU 0. They look like the other ranks, which touched it before "+
+			"choosing their own. Start each rank with this, before any other use of CUDA:",
+		`torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))`),
 	"watch the card": say(
 		"See who holds the card just before the job starts, and while it runs:",
 		"gpumem watch"),

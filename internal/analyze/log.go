@@ -23,15 +23,9 @@ var (
 	}
 )
 
-// withoutMessage says what a log that has no message shows instead.
-var withoutMessage = map[oomlog.Lookalike]string{
-	oomlog.NoLookalike: "it is no snapshot either, so give the log that holds PyTorch's error, " +
-		"or record the job with gpumem run",
-	oomlog.HostMemory: "it shows the host's memory running out, not the GPU's, so ask for more (--mem, " +
-		"a container's limit) or use fewer data-loader workers",
-	oomlog.VLLMCache: "it shows vLLM finding no room for its key-value cache, so raise gpu_memory_utilization, " +
-		"lower max_model_len or use more GPUs",
-}
+// noMessageAdvice follows errNoMessage. A kill by the host leaves nothing in the job's own output.
+const noMessageAdvice = "it is no snapshot either, so give the log that holds the error, " +
+	"or record the job with gpumem run; if the job was only killed (status 137), give the output of dmesg"
 
 func analyzeLog(file input.File, content *input.Content, options Options) ([]*Report, error) {
 	log, err := oomlog.Scan(content)
@@ -54,7 +48,7 @@ func analyzeLog(file input.File, content *input.Content, options Options) ([]*Re
 	case len(log.Messages) == 0 && content.Cut():
 		return nil, errors.New("the file is cut short, and what is left has no out-of-memory message; copy it again")
 	case len(log.Messages) == 0:
-		return nil, fmt.Errorf("%w; %s", errNoMessage, withoutMessage[log.Lookalike])
+		return nil, fmt.Errorf("%w; %s", errNoMessage, noMessageAdvice)
 	case len(reports) == 0:
 		return nil, fmt.Errorf("%w %d; leave out --device", trace.ErrOtherDevice, options.Device)
 	case options.NeedsSegments:
@@ -83,7 +77,10 @@ func messageReport(source string, log *oomlog.Log, m *oomlog.Message, card units
 	reading, r := diagnose.JudgeMessage(m, card), newReport(source)
 	r.Diagnosis = reading.Diagnosis
 	r.Warnings = append(r.Warnings, reading.Warnings...)
-	r.Program, r.Frameworks, r.Phase = m.Program, m.Traceback.Frameworks.Names(), m.Traceback.Phase
+	r.Frameworks, r.Phase = m.Traceback.Frameworks.Names(), m.Phase()
+	if m.Program != "" {
+		r.Program = &m.Program
+	}
 	r.Device = known(m.Device)
 	r.Rank = cmp.Or(known(m.Rank), rankIn(source))
 	r.Message = &Message{m.Line, m.Copies, m.Superseded, m.Processes(), m.Ranks()}
@@ -91,15 +88,18 @@ func messageReport(source string, log *oomlog.Log, m *oomlog.Message, card units
 		Requested: known(m.Requested), Allocated: known(m.Allocated), Reserved: known(m.Reserved),
 		DeviceFree: known(m.Free), Capacity: known(m.Total), Site: m.Traceback.Site.OrNil(), Card: []CardPart{},
 	}
+	if m.Cap > 0 && m.Form == oomlog.Refused {
+		r.OOM.Cap = &m.Cap
+	}
 	r.advice = advice.Case{
 		Verdict:        r.Verdict,
 		Failed:         true,
-		Phase:          m.Traceback.Phase,
+		Phase:          r.Phase,
 		At:             m.Traceback.Traits,
 		Traits:         m.Traceback.Traits,
 		Frameworks:     r.Frameworks,
 		NeedsRecording: m.CanBeRecorded(),
-		Message:        &m.Figures,
+		Message:        m,
 		Variable:       allocator.VariableOn(m.Backend == "HIP"),
 	}
 	if f := reading.Failure; f != nil {
@@ -114,7 +114,7 @@ func messageReport(source string, log *oomlog.Log, m *oomlog.Message, card units
 			r.Findings = append(r.Findings, diagnose.PrivatePoolsFinding(m.PrivatePools, 0))
 		}
 	}
-	if earlier := log.Before(m); len(earlier) > 0 && !m.Superseded {
+	if earlier := log.Before(m); len(earlier) > 0 && !m.Superseded && m.Form != oomlog.Host {
 		r.Findings = append(r.Findings, diagnose.EarlierFinding(earlier, m))
 	}
 	r.advice.Findings = r.Findings

@@ -7,10 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpumem/internal/analyze"
-
 	"gpumem/internal/diagnose"
-	"gpumem/internal/input"
 	"gpumem/internal/testkit"
 	"gpumem/internal/units"
 )
@@ -99,14 +96,6 @@ func TestFixesFitWhatTheLogShows(t *testing.T) {
 	} {
 		testkit.Contains(t, fmt.Sprint(analysis(t, []byte(log), "-").Reports[0].Fixes), want)
 	}
-}
-
-func TestHostMemoryIsNamed(t *testing.T) {
-	result := analyze.Files(
-		[]input.File{{Path: "-"}},
-		everything([]byte("slurmstepd: error: Detected 1 oom_kill event in StepId=1.0")),
-	)
-	testkit.Contains(t, fmt.Sprint(result.Errors), "host's memory")
 }
 
 func TestOnlyACapIsCalledOne(t *testing.T) {

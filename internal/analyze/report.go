@@ -37,7 +37,7 @@ type Report struct {
 	Device *int   `json:"device"`
 	Rank   *int   `json:"rank"`
 	diagnose.Diagnosis
-	Program    string   `json:"program"`
+	Program    *string  `json:"program"`
 	Frameworks []string `json:"frameworks"`
 	// Model is the one that was running at the failure, from gpumem run.
 	Model *trace.Model `json:"model,omitempty"`

@@ -102,7 +102,7 @@ func (a *Analysis) describe() {
 	if t.Recording.Settings != nil {
 		r.Conf = new(t.Settings.Conf())
 	}
-	r.Program, r.Frameworks = "pytorch", t.Frameworks()
+	r.Program, r.Frameworks = new(oomlog.PyTorch), t.Frameworks()
 	r.End = new(t.End().Usage())
 	r.Places = cache.Places(a.Layout)
 	r.CachedSizes = cache.Sizes(a.Layout)

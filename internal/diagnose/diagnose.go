@@ -19,12 +19,13 @@ const (
 	Shortfall     Verdict = "shortfall"
 	Limit         Verdict = "limit"
 	External      Verdict = "external"
+	Host          Verdict = "host"
 	Healthy       Verdict = "healthy"
 	Inconclusive  Verdict = "inconclusive"
 )
 
 // Verdicts lists them all.
-var Verdicts = []Verdict{Fragmentation, Leak, Shortfall, Limit, External, Healthy, Inconclusive}
+var Verdicts = []Verdict{Fragmentation, Leak, Shortfall, Limit, External, Host, Healthy, Inconclusive}
 
 // Confidence is how far the evidence rules out the other verdicts.
 type Confidence string

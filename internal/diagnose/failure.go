@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 
+	"gpumem/internal/stack"
 	"gpumem/internal/units"
 )
 
@@ -167,6 +168,8 @@ func full(e Evidence, load float64) Diagnosis {
 		d.doubt(Medium, "It is a close call: unused pieces of cache made up the difference.")
 	}
 	switch h := e.History; {
+	case h == nil && (f.Phase == stack.Load || f.Phase == stack.Capture):
+		d.doubt(Medium, "")
 	case h == nil:
 		d.doubt(Medium, "Totals alone cannot tell this from a leak: if the job ran many steps first, suspect one.")
 	case h.Rise > 0:

@@ -65,6 +65,10 @@ func rejectedByCap(m oomlog.Figures) bool {
 // JudgeMessage reaches a verdict from a message. The card that it gives goes before the one given.
 func JudgeMessage(message *oomlog.Message, given units.Card) Reading {
 	m, r := message.Figures, Reading{Card: given}
+	if d, decided := judgeByFacts(message, given); decided {
+		r.Diagnosis = d
+		return r
+	}
 	for _, wording := range plainWordings {
 		if wording.when(m) {
 			r.Diagnosis = wording.Diagnosis
@@ -80,7 +84,7 @@ func JudgeMessage(message *oomlog.Message, given units.Card) Reading {
 	if m.Form != oomlog.Caching {
 		m.Reserved = m.Allocated // these messages do not show their cache
 	}
-	noRoom := r.Card.Capacity == 0 && m.Free == oomlog.Unknown
+	noRoom := r.Card.Capacity == 0 && m.Free == oomlog.Unknown && !message.Facts.Has(oomlog.Summarised)
 	switch {
 	case noRoom || min(m.Requested, m.Allocated, m.Reserved) == oomlog.Unknown:
 		r.Diagnosis = inconclusive(
@@ -157,6 +161,11 @@ func (r *Reading) judgeFigures(m oomlog.Figures, traceback *stack.Info) {
 			"Live tensors held only %s of %s. This message does not say whether the rest was the job's own cache, "+
 				"in pieces, or someone else's.",
 			units.Bytes(f.Allocated), units.Bytes(capacity)))
+	case m.Form == oomlog.Async && r.Verdict == Limit && f.Cap == 0:
+		r.Diagnosis = inconclusive(fmt.Sprintf(
+			"The driver refused the request with %s free, and no cap was set. Its pool may be in pieces, "+
+				"or on Windows the host's RAM or page file may be full. Watching both as it fails would tell.",
+			units.Bytes(f.DeviceFree)))
 	case r.Verdict == Limit && f.Cap == 0 && m.Hint == oomlog.Predates:
 		r.doubt(Low,
 			"This old a PyTorch would have printed a cap of its own. The limit may be the system's, "+

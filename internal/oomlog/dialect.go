@@ -1,35 +1,59 @@
 package oomlog
 
-// Dialect is one program's wording. It turns that program's lines into the same Figures as any other's.
+// Dialect is one program's wording. It turns that program's lines into the same Figures and Facts as any other's.
 type Dialect struct {
+	// Program is "" for the host.
 	Program string
-	// triggers are in the order that they have within one message. Several are needed where a line break can split one.
-	triggers []trigger
-	// read reports whether the text at a trigger is a message, and says who printed it.
-	read func(hit, wordingCache) (Figures, process, bool)
+	clauses []*clause
+	// wrapsPyTorch says that the program also fails with PyTorch's message. Its name is then a framework's too.
+	wrapsPyTorch bool
+	// failsOnce says that all its failures in a log are one, whatever their sizes.
+	failsOnce bool
 }
 
-var dialects = []*Dialect{&pytorch}
+// PyTorch is the program whose message pytorch.go reads. It has too many variations for a table of clauses.
+const PyTorch = "pytorch"
 
-// trigger is text that has a dialect look closer.
+var dialects = []*Dialect{
+	&vllm, &sglang, &llama, &comfyui, &xla, &cupy, &rmm, &onnxruntime, &tensorrt, &nccl, &paddle, &host,
+}
+
+// trigger is text that has the scanner look closer. A line break can split one, so most wordings have several.
 type trigger struct {
 	text string
-	// lookBack is how many characters earlier the message's request may stand.
+	// read handles a place where the text stands.
+	read func(*scanner, hit)
+	// index is its place among its wording's triggers, which are in the order that they are printed.
+	index int
+
+	// The rest are for PyTorch's message. lookBack is how many characters earlier its request may stand.
 	lookBack int
 	// closes marks a trigger that a message may repeat at its end, and alone one that never continues a message.
 	closes, alone bool
 }
 
-// hit is a trigger found in a stretch of the log.
-type hit struct {
-	buffer  []byte
-	at      int
-	dialect *Dialect
-	// index is the trigger's, in its dialect.
-	index int
+func allTriggers() (triggers []*trigger) {
+	for index, t := range pytorchTriggers {
+		t.read, t.index = (*scanner).readPyTorch, index
+		triggers = append(triggers, &t)
+	}
+	for _, dialect := range dialects {
+		for _, c := range dialect.clauses {
+			read := func(s *scanner, h hit) { s.readClause(h, dialect, c) }
+			for index, text := range c.triggers {
+				triggers = append(triggers, &trigger{text: text, read: read, index: index})
+			}
+		}
+	}
+	return append(triggers, tableTriggers...)
 }
 
-func (h hit) trigger() trigger { return h.dialect.triggers[h.index] }
+// hit is a trigger found in a stretch of the log.
+type hit struct {
+	*trigger
+	buffer []byte
+	at     int
+}
 
 func (h hit) before(bytes int) []byte { return h.buffer[max(h.at-bytes, 0):h.at] }
 
@@ -37,5 +61,5 @@ func (h hit) from(bytes int) []byte { return h.buffer[h.at:min(h.at+bytes, len(h
 
 // continues reports whether the hit can be a later part of the message that had an earlier one.
 func (h hit) continues(earlier hit) bool {
-	return h.dialect == earlier.dialect && !h.trigger().alone && (h.index > earlier.index || h.trigger().closes)
+	return !h.alone && (h.index > earlier.index || h.closes)
 }

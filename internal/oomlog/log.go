@@ -8,27 +8,6 @@ type Log struct {
 	Messages []*Message
 	// Omitted counts the messages beyond MaxMessages distinct ones.
 	Omitted int
-	// Lookalike is looked for only until there is a message.
-	Lookalike Lookalike
-}
-
-// Lookalike is another failure that people take for the one that gpumem reads.
-type Lookalike uint8
-
-// The look-alikes.
-const (
-	NoLookalike Lookalike = iota
-	HostMemory
-	VLLMCache
-)
-
-var lookalikes = []struct {
-	text []byte
-	Lookalike
-}{
-	{[]byte("oom_kill"), HostMemory}, {[]byte("oom-kill"), HostMemory}, {[]byte("OOMKilled"), HostMemory},
-	{[]byte("Killed process"), HostMemory},
-	{[]byte("DefaultCPUAllocator"), HostMemory}, {[]byte("`gpu_memory_utilization`"), VLLMCache},
 }
 
 // Processes counts those that printed the message.
@@ -98,6 +77,13 @@ func (l *Log) dropEchoes() {
 		return slices.ContainsFunc(all, func(other *Message) bool {
 			if m.Form == Vague {
 				return other.Form != Vague
+			}
+			if m.Form == Runtime || m.Form == Library {
+				return other.Form == Refused || other.Facts.Has(Pinned) // the driver's word, passed on
+			}
+			if m.dialect != nil {
+				// A pool on the host fails in the same words as one on the GPU.
+				return m.Form == Refused && other.Form == Host && m.Requested == other.Requested && m.Requested > 0
 			}
 			if m.Form == Rejected {
 				return other.Form == Rejected && m.Total == Unknown && other.Total != Unknown

@@ -56,3 +56,8 @@ func maskNumbers(text string) string {
 	}
 	return string(masked)
 }
+
+// tip is talk of an error that has not happened, or of one that the program got past.
+var tip = regexp.MustCompile(
+	`(?i)(if(you|it|there)|tip:|hint:|avoid|prevent|(may|might|can|could)(cause|lead|run)|incaseof|_bfc\)ran)` +
+		`.{0,30}outofmemory`)

@@ -28,14 +28,14 @@ const reach, context = 200, 40
 
 var (
 	escapes = strings.NewReplacer(`\r\n`, "\n", `\n`, "\n", `\r`, "\n", `\t`, " ", `\u001b`, "\x1b", `\x1b`, "\x1b",
-		`\u0000`, "\x00", `\"`, `"`, "\r\n", "\n", "\r", "\n", "\u00a0", " ")
+		`\u0000`, "\x00", `\"`, `"`, "\r\n", "\n", "\r", "\n")
 	colours    = regexp.MustCompile(`(\x1b|\^\[)\[[0-9;?]*[A-Za-z]`)
 	sideColumn = regexp.MustCompile(`\S( {3,}[^ :].*| +\S+\.py:\d+ *)$`)
 )
 
 func linesOf(raw []byte) []string {
 	text := string(raw)
-	if bytes.IndexByte(raw, '\\') >= 0 || bytes.IndexByte(raw, '\r') >= 0 || strings.Contains(text, "\u00a0") {
+	if bytes.IndexByte(raw, '\\') >= 0 || bytes.IndexByte(raw, '\r') >= 0 {
 		text = escapes.Replace(text)
 	}
 	if strings.Contains(text, "\x1b") || strings.Contains(text, "^[") {
@@ -45,7 +45,8 @@ func linesOf(raw []byte) []string {
 }
 
 // newPassage cleans the text before a trigger and the text from it on, until it has enough of each.
-func newPassage(before, from []byte, enoughBefore, enoughAfter int) passage {
+// tidy takes the white space out of a line.
+func newPassage(before, from []byte, enoughBefore, enoughAfter int, tidy func(string) string) passage {
 	earlier, later := linesOf(before), linesOf(from)
 	lead := earlier[len(earlier)-1]
 	template := lead[:min(len(lead), longestPrefix)]
@@ -64,7 +65,7 @@ func newPassage(before, from []byte, enoughBefore, enoughAfter int) passage {
 		} else {
 			line = line[sharedPrefix(template, line):]
 		}
-		return squeeze(withoutSideColumn(line))
+		return tidy(line)
 	}
 
 	p.lead, p.text = squeeze(lead[max(len(lead)-context, 0):]), squeeze(afterPrefix(lead, template, later))
@@ -73,7 +74,7 @@ func newPassage(before, from []byte, enoughBefore, enoughAfter int) passage {
 	}
 	p.hit = len(p.text)
 	rest, _, _ := strings.Cut(later[0], "│")
-	text := append([]byte(p.text), squeeze(withoutSideColumn(rest))...)
+	text := append([]byte(p.text), tidy(rest)...)
 	for _, line := range later[1:] {
 		if len(text)-p.hit > enoughAfter || holdsWholeMessage(text[p.hit:]) {
 			break
@@ -97,6 +98,8 @@ func afterPrefix(lead, template string, later []string) string {
 	}
 	return lead
 }
+
+func withoutColumns(line string) string { return squeeze(withoutSideColumn(line)) }
 
 func withoutSideColumn(line string) string {
 	if !strings.Contains(line, "   ") && !strings.Contains(line, ".py:") {

@@ -3,45 +3,42 @@ package oomlog
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"gpumem/internal/units"
 )
 
-// pytorch also reads the CUDA errors that PyTorch passes on.
-var pytorch = Dialect{
-	Program: "pytorch",
-	triggers: []trigger{
-		{text: "OutOfMemory"},
-		{text: "Allocation on device"},
-		{text: "out of memory", lookBack: 60},
-		{text: "Tried to allocate"},
-		{text: "total capac", lookBack: 80},
-		{text: "by PyTorch", lookBack: 600, closes: true},
-		{text: "Out of memory", alone: true},
-		{text: "Preemptively rejecting", alone: true},
-		{text: "OUT_OF_MEMORY", alone: true},
-		{text: "ALLOC_FAILED", alone: true},
-		{text: "NVML_SUCCESS", alone: true},
-		{text: "MemoryAllocation", alone: true},
-	},
-	read: readPyTorch,
+// pytorchTriggers also find the CUDA errors that PyTorch passes on.
+var pytorchTriggers = []trigger{
+	{text: "OutOfMemory"},
+	{text: "Allocation on device"},
+	{text: "out of memory", lookBack: 60},
+	{text: "Tried to allocate"},
+	{text: "total capac", lookBack: 80},
+	{text: "by PyTorch", lookBack: 600, closes: true},
+	{text: "Out of memory", alone: true},
+	{text: "Preemptively rejecting", alone: true},
+	{text: "OUT_OF_MEMORY", alone: true},
+	{text: "ALLOC_FAILED", alone: true},
+	{text: "NVML_SUCCESS", alone: true},
+	{text: "MemoryAllocation", alone: true},
 }
 
-// readPyTorch takes a glance first, since most hits need no more and a log can have millions.
-func readPyTorch(h hit, wordings wordingCache) (Figures, process, bool) {
+// pytorchFigures takes a glance first, since most hits need no more and a log can have millions.
+func pytorchFigures(h hit, wordings wordingCache) (Figures, process, bool) {
 	const glanceBytes, glanceLength = 2 << 10, 2 * reach
 	const usualLead, bytesPerCharacter = 1024, 4
-	lookBack := h.trigger().lookBack
+	lookBack := h.lookBack
 	before, from := h.before(usualLead+bytesPerCharacter*lookBack), h.from(lookAhead)
 	var p passage
 	whole := bytes.Contains(h.from(reach), []byte("Tried to"))
 	if !whole {
-		p = newPassage(before, h.from(glanceBytes), lookBack+reach, glanceLength)
+		p = newPassage(before, h.from(glanceBytes), lookBack+reach, glanceLength, withoutColumns)
 	}
 	if whole || p.mayHaveFigures(lookBack) {
-		p = newPassage(before, from, lookBack+reach, messageLength)
+		p = newPassage(before, from, lookBack+reach, messageLength, withoutColumns)
 	}
 	figures, ok := p.figures(lookBack, wordings)
 	return figures, p.who, ok
@@ -78,7 +75,11 @@ func (p passage) figures(lookBack int, wordings wordingCache) (Figures, bool) {
 	if strings.Contains(p.lead, "excepttorch.") {
 		return Figures{}, false // source code
 	}
-	form, found := wordings.read(p.text[max(p.hit-context, 0):p.hit]+after, p.lead+after)
+	around := p.text[max(p.hit-context, 0):p.hit] + after
+	form, found := wordings.read(around, p.lead+after)
+	if found && form == Vague && tip.MatchString(around) {
+		return Figures{}, false
+	}
 	return unknownFigures(form), found
 }
 
@@ -182,6 +183,20 @@ func (f *Figures) readProcesses(text string) {
 	if !named && f.Own != Unknown {
 		f.Others -= f.Own
 	}
+	f.Contexts = contextsAmong(sizes)
+}
+
+// contextsAmong adds up the processes that hold no more than a context, if there are several and all alike.
+func contextsAmong(sizes []int64) (sum int64) {
+	const least, most, alike = 250 * units.MiB, 800 * units.MiB, 16 * units.MiB
+	sizes = slices.DeleteFunc(sizes, func(size int64) bool { return size < least || size > most })
+	if len(sizes) < 2 || slices.Max(sizes)-slices.Min(sizes) > alike {
+		return 0
+	}
+	for _, size := range sizes {
+		sum += size
+	}
+	return sum
 }
 
 func parseAsync(text string) Figures {

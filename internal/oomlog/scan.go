@@ -2,10 +2,8 @@ package oomlog
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
-	"slices"
 )
 
 // MaxMessages bounds the distinct messages kept from one log.
@@ -25,25 +23,47 @@ const (
 
 type scanner struct {
 	Log
-	seen     map[Figures]*Message
-	wordings wordingCache
+	// base is the offset in the log of the chunk being read. lines counts those before its offset counted.
+	base, lines int64
+	counted     int
 	// sightings counts the pairs of a message and a process that printed it.
 	sightings int
-	// current is the trigger last seen in the message being passed, whose text ends by currentEnd.
+
+	// These are for PyTorch's message. current is the trigger last seen in the one that ends by currentEnd.
+	seen       map[Figures]*Message
+	wordings   wordingCache
 	current    hit
 	currentEnd int64
+
+	// These are for the other programs, and for pasted tables.
+	clauses          map[*clause]clauseAt
+	settings         map[*Dialect]notes
+	latest           map[*Dialect]*Message
+	cards, summaries notes
+}
+
+// clauseAt is where in the log a clause was last read, and by which of its triggers.
+type clauseAt struct {
+	index int
+	at    int64
 }
 
 // Scan reads a log of any size in bounded memory.
 func Scan(source io.Reader) (*Log, error) {
-	s := scanner{seen: map[Figures]*Message{}, wordings: wordingCache{}}
+	s := scanner{
+		seen: map[Figures]*Message{}, wordings: wordingCache{}, clauses: map[*clause]clauseAt{},
+		settings: map[*Dialect]notes{}, latest: map[*Dialect]*Message{}, cards: notes{}, summaries: notes{},
+	}
 	buffer := make([]byte, 0, lookBehind+chunkSize+lookAhead)
-	var base, linesBefore int64 // of buffer[0]
+	var linesBefore int64 // of buffer[0]
 	for done := 0; ; {
 		n, err := io.ReadFull(source, buffer[len(buffer):cap(buffer)])
-		buffer = buffer[:len(buffer)+n]
+		buffer = withPlainSpaces(buffer[:len(buffer)+n], max(len(buffer)-1, 0))
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			s.scanChunk(buffer, done, len(buffer), base, linesBefore)
+			s.scanChunk(buffer, done, len(buffer), linesBefore)
+			for _, m := range s.Messages {
+				s.settle(m)
+			}
 			s.dropEchoes()
 			s.markSuperseded()
 			return &s.Log, nil
@@ -51,64 +71,64 @@ func Scan(source io.Reader) (*Log, error) {
 			return nil, err
 		}
 		end := len(buffer) - lookAhead
-		s.scanChunk(buffer, done, end, base, linesBefore)
+		s.scanChunk(buffer, done, end, linesBefore)
 		dropped := end - lookBehind
-		base, linesBefore = base+int64(dropped), linesBefore+int64(bytes.Count(buffer[:dropped], []byte{'\n'}))
+		s.base, linesBefore = s.base+int64(dropped), linesBefore+int64(bytes.Count(buffer[:dropped], []byte{'\n'}))
 		buffer, done = buffer[:copy(buffer, buffer[dropped:])], lookBehind
 	}
 }
 
-// hitsIn finds the triggers that start between two offsets, in order.
-func hitsIn(buffer []byte, from, to int) (hits []hit) {
-	for _, dialect := range dialects {
-		for index, trigger := range dialect.triggers {
-			region, text := buffer[:min(to+len(trigger.text)-1, len(buffer))], []byte(trigger.text)
-			for at := from; ; at++ {
-				next := bytes.Index(region[at:], text)
-				if next < 0 {
-					break
-				}
-				at += next
-				hits = append(hits, hit{buffer, at, dialect, index})
-			}
-		}
+// withPlainSpaces replaces the no-break spaces of text copied from a web page, from an offset on.
+func withPlainSpaces(buffer []byte, from int) []byte {
+	if noBreak := []byte("\u00a0"); bytes.Contains(buffer[from:], noBreak) {
+		return append(buffer[:from], bytes.ReplaceAll(buffer[from:], noBreak, []byte(" "))...)
 	}
-	slices.SortStableFunc(hits, func(a, b hit) int { return cmp.Compare(a.at, b.at) })
-	return hits
+	return buffer
 }
 
-func (s *scanner) scanChunk(buffer []byte, from, to int, base, linesBefore int64) {
-	counted := 0 // how much of buffer linesBefore covers
-	for _, h := range hitsIn(buffer, from, to) {
-		offset := base + int64(h.at)
-		if offset < s.currentEnd && h.continues(s.current) {
-			s.current = h
-			continue
-		}
-		figures, who, ok := h.dialect.read(h, s.wordings)
-		if !ok {
-			continue
-		}
-		s.currentEnd = 0
-		if figures.Form < Rejected {
-			s.current, s.currentEnd = h, offset+lookAhead
-		}
-		message := s.count(figures)
-		s.noteSighting(message, who, offset)
-		if message.Copies == 1 {
-			linesBefore += int64(bytes.Count(buffer[counted:h.at], []byte{'\n'}))
-			counted = h.at
-			message.Program, message.Line, message.Rank = h.dialect.Program, linesBefore+1, who.rank()
-		}
-		// A notebook, or a job that logs the error before raising it, has the traceback above a later copy.
-		if message.Copies <= copiesSearched && !message.Traceback.Python {
-			message.Traceback = tracebackAbove(h.before(lookBehind), who)
-		}
+func (s *scanner) scanChunk(buffer []byte, from, to int, linesBefore int64) {
+	s.lines, s.counted = linesBefore, 0
+	for _, h := range theFinder().hitsIn(buffer, from, to) {
+		h.read(s, h)
 	}
-	for _, other := range lookalikes {
-		if len(s.Messages) == 0 && s.Lookalike == NoLookalike && bytes.Contains(buffer[from:], other.text) {
-			s.Lookalike = other.Lookalike
-		}
+}
+
+func (s *scanner) offset(h hit) int64 { return s.base + int64(h.at) }
+
+func (s *scanner) readPyTorch(h hit) {
+	if s.offset(h) < s.currentEnd && h.continues(s.current) {
+		s.current = h
+		return
+	}
+	figures, who, ok := pytorchFigures(h, s.wordings)
+	if !ok {
+		return
+	}
+	s.currentEnd = 0
+	if figures.Form < Rejected {
+		s.current, s.currentEnd = h, s.offset(h)+lookAhead
+	}
+	if s.seen[figures] == nil {
+		s.seen[figures] = s.add(figures)
+	}
+	m := s.seen[figures]
+	s.noteCopy(m, h, who)
+	if m.Copies <= copiesSearched {
+		s.adopt(m)
+	}
+}
+
+func (s *scanner) noteCopy(m *Message, h hit, who process) {
+	m.Copies++
+	s.noteSighting(m, who, s.offset(h))
+	if m.Copies == 1 {
+		s.lines += int64(bytes.Count(h.buffer[s.counted:h.at], []byte{'\n'}))
+		s.counted = h.at
+		m.Line, m.Rank = s.lines+1, who.rank()
+	}
+	// A notebook, or a job that logs the error before raising it, has the traceback above a later copy.
+	if m.Copies <= copiesSearched && !m.Traceback.Python {
+		m.Traceback = tracebackAbove(h.before(lookBehind), who)
 	}
 }
 
@@ -122,17 +142,13 @@ func (s *scanner) noteSighting(message *Message, who process, at int64) {
 	message.lastAt[who] = at
 }
 
-func (s *scanner) count(figures Figures) *Message {
-	if message := s.seen[figures]; message != nil {
-		message.Copies++
-		return message
-	}
-	message := &Message{Figures: figures, Copies: 1, lastAt: map[process]int64{}}
+func (s *scanner) add(figures Figures) *Message {
+	message := &Message{Figures: figures, Facts: Facts{}, lastAt: map[process]int64{}}
 	if len(s.Messages) == MaxMessages {
 		// The last message of a log is the one most likely to have been fatal, so it always has a place.
 		delete(s.seen, s.Messages[MaxMessages-1].Figures)
 		s.Messages, s.Omitted = s.Messages[:MaxMessages-1], s.Omitted+s.Messages[MaxMessages-1].Copies
 	}
-	s.Messages, s.seen[figures] = append(s.Messages, message), message
+	s.Messages = append(s.Messages, message)
 	return message
 }

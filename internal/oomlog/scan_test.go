@@ -25,7 +25,7 @@ const (
 )
 
 var modernFigures = Figures{Caching, NoHint, "CUDA", 1, 2 * gib, 80 * gib, 512 * mib, none, 60 * gib, 70 * gib, none,
-	71 * gib, 8 * gib}
+	71 * gib, 8 * gib, 0}
 
 func scan(t testing.TB, text string) []*Message {
 	t.Helper()
@@ -52,24 +52,24 @@ func TestEveryWording(t *testing.T) {
 		modern: modernFigures,
 		"CUDA out of memory. Tried to allocate 98.00 MiB (GPU 0; 8.00 GiB total capacity; " +
 			"7.00 GiB already allocated; 512 bytes free; 256.00 MiB cached)": {
-			Caching, Predates, "CUDA", 0, 98 * mib, 8 * gib, 512, none, 7 * gib, 7*gib + 256*mib, none, none, none},
+			Caching, Predates, "CUDA", 0, 98 * mib, 8 * gib, 512, none, 7 * gib, 7*gib + 256*mib, none, none, none, 0},
 		"HIP out of memory. Tried to allocate 2.00 MiB (GPU 3; 16.00 GiB total capacity; 3.00 GiB already allocated; " +
 			"9.00 GiB free; 4.00 GiB allowed; 4.00 GiB reserved in total by PyTorch)": {
-			Caching, Predates, "HIP", 3, 2 * mib, 16 * gib, 9 * gib, 4 * gib, 3 * gib, 4 * gib, none, none, none},
+			Caching, Predates, "HIP", 3, 2 * mib, 16 * gib, 9 * gib, 4 * gib, 3 * gib, 4 * gib, none, none, none, 0},
 		"NPU out of memory. Tried to allocate 1.00 GiB (NPU 2; 60.00 GiB total capacity; 50.00 GiB already " +
 			"allocated; 51.00 GiB current active; 8.00 MiB free; 59.00 GiB reserved in total by PyTorch).": {
-			Caching, Predates, "NPU", 2, gib, 60 * gib, 8 * mib, none, 50 * gib, 59 * gib, none, none, none},
+			Caching, Predates, "NPU", 2, gib, 60 * gib, 8 * mib, none, 50 * gib, 59 * gib, none, none, none, 0},
 		"XPU out of memory. Tried to allocate 1.00 GiB. GPU 0 has a total capacity of 16.00 GiB. Of the allocated " +
 			"memory 15.00 GiB is allocated by PyTorch, and 4.00 MiB is reserved by PyTorch but unallocated.": {
-			Caching, NoHint, "XPU", 0, gib, 16 * gib, none, none, 15 * gib, 15*gib + 4*mib, none, none, none},
+			Caching, NoHint, "XPU", 0, gib, 16 * gib, none, none, 15 * gib, 15*gib + 4*mib, none, none, none, 0},
 		"MPS backend out of memory (MPS allocated: 17.00 GB, other allocations: 1.00 GB, max allowed: 18.00 GB). " +
 			"Tried to allocate 256.00 MB on private pool.": {
-			MPS, NoHint, "MPS", none, 256 * mib, none, none, 18 * gib, 17 * gib, none, none, none, gib},
+			MPS, NoHint, "MPS", none, 256 * mib, none, none, 18 * gib, 17 * gib, none, none, none, gib, 0},
 		"Allocation on device 0 would exceed allowed memory. (out of memory)\nCurrently allocated     : 6.00 " +
 			"GiB\nRequested               : 3.00 GiB\nDevice limit            : 8.00 GiB\n" +
 			"Free (according to CUDA): 0 bytes\nPyTorch limit (set by user-supplied memory fraction)\n               " +
 			"         : 17179869184.00 GiB": {
-			Async, NoHint, "CUDA", 0, 3 * gib, 8 * gib, 0, none, 6 * gib, none, none, none, none},
+			Async, NoHint, "CUDA", 0, 3 * gib, 8 * gib, 0, none, 6 * gib, none, none, none, none, 0},
 		"CUDA out of memory. Tried to allocate more than 1EB memory.": unknownFigures(SizeBug),
 		"RuntimeError: CUDA error: out of memory":                     unknownFigures(Runtime),
 
@@ -86,8 +86,11 @@ func TestEveryWording(t *testing.T) {
 }
 
 func TestOtherTalkOfMemoryIsNoMessage(t *testing.T) {
-	for _, text := range []string{"kernel: Out of memory: Killed process 7 (python)", "java.lang.OutOfMemoryError: " +
-		"Java heap space", "built by PyTorch", "except torch.cuda.OutOfMemoryError:"} {
+	for _, text := range []string{`"OOMKilled": false,`, "1~3 GiB memory per GPU. " +
+		"If you are running out of memory, consider decreasing",
+		"Allocator (GPU_0_bfc) ran out of memory trying to allocate 2.10GiB with freed_by_count=0. The caller",
+		"java.lang.OutOfMemoryError: " +
+			"Java heap space", "built by PyTorch", "except torch.cuda.OutOfMemoryError:"} {
 		if messages := scan(t, text); len(messages) > 0 {
 			t.Errorf("%q gives %+v", text, messages[0])
 		}
@@ -209,6 +212,8 @@ func TestTheLastOfTooManyMessagesIsKept(t *testing.T) {
 
 func FuzzScan(f *testing.F) {
 	paths, _ := filepath.Glob("../../testdata/logs/*")
+	programs, _ := filepath.Glob("../../testdata/programs/*.log")
+	paths = append(paths, programs...)
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
 		if err != nil {

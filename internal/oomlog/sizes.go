@@ -11,12 +11,24 @@ var sizeUnits = []struct {
 	name string
 	size float64
 }{{"GiB", units.GiB}, {"MiB", units.MiB}, {"KiB", units.KiB}, {"TiB", units.TiB}, {"GB", units.GiB}, {"MB", units.MiB},
-	{"KB", units.KiB}, {"bytes", 1}}
+	{"KB", units.KiB}, {"TB", units.TiB}, {"bytes", 1}}
+
+// largestSize is under the 2^64 bytes that stand for "no limit" and "not available".
+const largestSize = 1 << 60
+
+// unitAt returns the size of the unit that text starts with, or 1.
+func unitAt(text string) float64 {
+	for _, unit := range sizeUnits {
+		if strings.HasPrefix(text, unit.name) {
+			return unit.size
+		}
+	}
+	return 1
+}
 
 func toBytes(number string, unit float64) int64 {
 	value, err := strconv.ParseFloat(number, 64)
-	// PyTorch prints "no limit" and "not available" as 2^64 bytes.
-	if err != nil || value*unit >= 1<<60 {
+	if err != nil || value*unit >= largestSize {
 		return Unknown
 	}
 	return int64(value*unit + 0.5)

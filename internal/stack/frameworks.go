@@ -11,6 +11,8 @@ var frameworks = []struct {
 }{
 	{name: "notebook", paths: []string{"ipykernel", "<ipython-input"}},
 	{name: "vllm", paths: []string{"/vllm/"}},
+	{name: "sglang", paths: []string{"/sglang/"}},
+	{name: "comfyui", paths: []string{"/comfy/", "ComfyUI/"}},
 	{name: "trainer", paths: []string{"transformers/trainer.py"}},
 	{name: "lightning", paths: []string{"/lightning/", "/pytorch_lightning/"}},
 	{name: "deepspeed", paths: []string{"/deepspeed/runtime/"}},

@@ -44,10 +44,10 @@ var phaseSigns = []struct {
 }
 
 // within returns the phase once a frame further out is known. The innermost telling frame decides, except that
-// a forward pass under an evaluation loop or generate is that loop's.
+// a forward pass under an evaluation loop, generate or a capture is that one's.
 func (p Phase) within(outer Trait) Phase {
 	for _, sign := range phaseSigns {
-		isLoop := sign.phase == Generation || sign.phase == Evaluation
+		isLoop := sign.phase == Generation || sign.phase == Evaluation || sign.phase == Capture
 		if outer&sign.traits != 0 && (p == NoPhase || p == Forward && isLoop) {
 			return sign.phase
 		}

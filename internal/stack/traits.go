@@ -43,6 +43,11 @@ const (
 	// Gathering is a sharded model fetching whole weights, and Reducing the buffers that its gradients are summed in.
 	Gathering
 	Reducing
+	// SamplerWarmUp and Prefill are a server's: its trial of the largest batch, and its reading of prompts.
+	SamplerWarmUp
+	Prefill
+	// Pinning is locking the host's memory for fast copies.
+	Pinning
 )
 
 // traitRule gives traits to a frame whose path holds path and whose function, if any are listed, is one of them.
@@ -108,6 +113,13 @@ var traitRules = []traitRule{
 	in("deepspeed/runtime/", OptimizerInit, "_configure_zero_optimizer", "initialize_optimizer_states"),
 	in("deepspeed/runtime/", Gathering, "all_gather_coalesced"),
 	in("bitsandbytes/optim/", OptimizerInit, "init_state"),
+
+	in("/vllm/", GraphCapture, "capture_model", "_capture_cudagraphs"),
+	in("/vllm/", SamplerWarmUp, "_dummy_sampler_run"),
+	in("cuda_graph_runner.py", GraphCapture, "__init__", "capture", "capture_one_batch_size"),
+	in("/sglang/", Prefill, "forward_extend"),
+	in("comfy/sd.py", ImageDecoder, "decode", "decode_tiled_"),
+	in(anywhere, Pinning, "pin_memory"),
 }
 
 func traitsOf(path, function string) (traits Trait) {

@@ -9,6 +9,7 @@ import (
 
 	"gpumem/internal/advice"
 	"gpumem/internal/analyze"
+	"gpumem/internal/diagnose"
 	"gpumem/internal/printable"
 	"gpumem/internal/report/view"
 	"gpumem/internal/units"
@@ -54,6 +55,9 @@ func (p *page) overview(o *view.Overview) {
 func (p *page) report(r *analyze.Report) {
 	v, drawing := view.Of(r, p.Depth), view.DrawingOf(r)
 	lead := "GPU: "
+	if r.Verdict == diagnose.Host {
+		lead = "Job: "
+	}
 	if r.Device != nil {
 		lead = fmt.Sprintf("GPU %d: ", *r.Device)
 	}
