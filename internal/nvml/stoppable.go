@@ -22,7 +22,7 @@ func (s stoppable) Read() ([]Device, error) { return unlessStopped(s.ctx, s.read
 // Close leaves the library open once stopped, since a call may still be inside it.
 func (s stoppable) Close() error {
 	if s.ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // being stopped is no fault of closing
 	}
 	_, err := unlessStopped(s.ctx, func() (any, error) { return nil, s.reader.Close() })
 	return err

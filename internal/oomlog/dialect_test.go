@@ -81,7 +81,7 @@ func TestEveryProgramSurvivesEveryWrapping(t *testing.T) {
 		"time":    everyLine("2026-01-02T10:11:12.123Z %s\n"),
 		"colours": everyLine("\x1b[31m%s\x1b[0m\n"), "compose": everyLine("serve-1  | %s\n"),
 		"ray": everyLine("(Worker pid=77) %s\n"), "one field": everyLine(`%s\n`), "json": jsonLines,
-"web page": strings.NewReplacer(" ", "\u00a0").Replace,
+		"web page":       strings.NewReplacer(" ", "\u00a0").Replace,
 		"printed thrice": func(text string) string { return strings.Repeat(text, 3) },
 	}
 	for width := 72; width <= 132; width += 12 {

@@ -38,7 +38,9 @@ def t5_trainer() -> None:
     from transformers import T5Config, T5ForConditionalGeneration, Trainer, TrainingArguments
 
     with torch.device("cuda"):
-        model = T5ForConditionalGeneration(T5Config(d_model=768, d_ff=3072, num_layers=12, num_heads=12, decoder_start_token_id=0))
+        model = T5ForConditionalGeneration(
+            T5Config(d_model=768, d_ff=3072, num_layers=12, num_heads=12, decoder_start_token_id=0)
+        )
     settings = fixed(per_device_train_batch_size=96, max_steps=STEPS, bf16=True, report_to="none", save_strategy="no")
     Trainer(model, TrainingArguments(tempfile.mkdtemp(), **settings), train_dataset=tokens(512)).train()
 

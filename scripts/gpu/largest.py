@@ -20,6 +20,7 @@ def train(job: str, batch: int) -> None:
     from torch import nn
 
     model: Any
+    shape: tuple[int, ...]
     if job == "densenet":
         from torchvision.models import densenet121
 

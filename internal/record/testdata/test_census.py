@@ -26,6 +26,7 @@ def some(count=8):
 
 def holders():
     found = Walk(Tensors(torch), time.monotonic() + 600).holders(search_heap=True)
+    assert len({holder["name"] for holder in found}) == len(found), "two holders share a name"
     return {(holder["name"], holder["kind"], holder["count"]) for holder in found if holder["kind"] != "tensor"}
 
 
@@ -50,7 +51,8 @@ class Holders(unittest.TestCase):
         global KEPT
         KEPT = value
         del value
-        self.assertIn(want, {(name.replace("value", "KEPT"), *rest) for name, *rest in holders()})
+        found = [(name.replace("value", "KEPT"), *rest) for name, *rest in holders()]
+        self.assertEqual([want], [holder for holder in found if holder[0] == want[0]])
 
     def test_an_attribute_of_a_submodule(self):
         inner = types.SimpleNamespace(outputs=some())

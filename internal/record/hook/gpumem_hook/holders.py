@@ -111,7 +111,9 @@ class Walk:
                 return
             chosen = {id(items): items for items in promising or waiting[:FIRST_ITEMS]}
             waiting = [items for items in waiting if id(items) not in chosen]
-            waiting += self._visit([item for items in chosen.values() for item in items], MOST_OBJECTS if promising else IDLE_OBJECTS)
+            waiting += self._visit(
+                [item for items in chosen.values() for item in items], MOST_OBJECTS if promising else IDLE_OBJECTS
+            )
 
     def _visit(self, start: list[Item], most: int) -> list[list[Item]]:
         """Returns the items that it left waiting, by collection."""

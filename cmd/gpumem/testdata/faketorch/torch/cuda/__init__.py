@@ -5,6 +5,7 @@ from . import memory as memory
 
 observers = []
 queued = []
+fractions = []
 readers = set()
 state = SimpleNamespace(started=False, allocated=1 << 30, requests=0, ooms=0, allowed=81559 << 20)
 _lazy_call = queued.append
@@ -45,3 +46,11 @@ def memory_stats_as_nested_dict(index):
         "num_alloc_retries": 0,
         "num_ooms": state.ooms,
     }
+
+
+def set_per_process_memory_fraction(fraction, device):
+    fractions.append(fraction)
+
+
+def synchronize():
+    pass

@@ -1,0 +1,73 @@
+//go:build linux && cgo
+
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gpumem/internal/testkit"
+)
+
+// newFit runs a script under gpumem fit. Its fake torch has a real recording at sizes 4 and 6.
+// The script first starts a child in a session of its own, and notes the size, both PIDs and any cap in a file.
+func newFit(t *testing.T, script string, flags ...string) *process {
+	folder := t.TempDir()
+	for _, size := range []string{"4", "6"} {
+		testkit.Write(t, folder, size, testkit.Read(t, sized("eager-b"+size)))
+	}
+	const start = `
+import os, subprocess, sys, time, torch
+os.environ["FAKE_SNAPSHOT"] = os.path.join(os.environ["FAKE_FOLDER"], str(min(int(sys.argv[1]), 6)))
+child = subprocess.Popen(["sleep", "600"], start_new_session=True)
+torch.cuda.allocate()
+print(os.getpid(), child.pid, file=open("pids", "a"), flush=True)
+print(sys.argv[1], bool(torch.cuda.fractions), file=open("sizes", "a"), flush=True)
+`
+	env := []string{
+		"PYTHONPATH=" + testkit.Path("cmd/gpumem/testdata/faketorch"), "PYTHONDONTWRITEBYTECODE=1",
+		"FAKE_FOLDER=" + folder,
+	}
+	args := append([]string{"fit", "--sizes", "4,6"}, flags...)
+	return newProcess(t, env, append(args, "--", python(t), "-c", start+script, "{}")...)
+}
+
+func (p *process) expectNothingLeft(t *testing.T) {
+	for pid := range strings.FieldsSeq(string(testkit.Read(t, filepath.Join(p.Dir, "pids")))) {
+		if _, err := os.Stat("/proc/" + pid); err == nil {
+			t.Errorf("process %s is left", pid)
+		}
+	}
+}
+
+func TestFitStopsEachRunAndConfirmsUnderACap(t *testing.T) {
+	t.Parallel()
+	p := newFit(t, "while True: torch.step()", "--capacity", "11GiB", "--overhead", "0")
+	testkit.Contains(t, p.finish(t).expect(t, 0, "really runs").stdout, "27, confirmed")
+	p.expectNothingLeft(t)
+	if got := string(testkit.Read(t, filepath.Join(p.Dir, "sizes"))); got != "4 False\n6 False\n27 True\n" {
+		t.Errorf("it ran %q", got)
+	}
+}
+
+func TestFitShowsAJobsOwnError(t *testing.T) {
+	t.Parallel()
+	p := newFit(t, "open('no-such-dataset')")
+	p.finish(t).expect(t, 1, "at size 4", "FileNotFoundError")
+	p.expectNothingLeft(t)
+}
+
+func TestFitLeavesNothingAfterAnInterrupt(t *testing.T) {
+	t.Parallel()
+	p := newFit(t, "time.sleep(600)")
+	testkit.Must(t, p.Start())
+	eventually(t, func() (string, bool) {
+		sizes, _ := os.ReadFile(filepath.Join(p.Dir, "sizes"))
+		return p.stderr.String(), len(sizes) > 0
+	})
+	testkit.Must(t, p.Process.Signal(os.Interrupt))
+	p.finish(t).expect(t, 1, "interrupted")
+	p.expectNothingLeft(t)
+}
