@@ -16,6 +16,7 @@ import (
 	"gpumem/internal/report/pprof"
 	"gpumem/internal/report/text"
 	"gpumem/internal/report/view"
+	"gpumem/internal/trace"
 	"gpumem/internal/units"
 )
 
@@ -124,8 +125,9 @@ type analysisRequest struct {
 	card   units.Card
 	device int
 	at     string
-	// messages are for analyze.Options.
-	messages map[string]*oomlog.Figures
+	// messages and libraries are for analyze.Options.
+	messages  map[string]*oomlog.Figures
+	libraries map[string]map[int][]trace.LibraryBytes
 }
 
 // pageRows is how many rows of a ranking the page shows unless --top says otherwise.
@@ -135,6 +137,7 @@ const pageRows = 10
 func (r analysisRequest) run(cmd *cobra.Command, paths []string) (*analyze.Result, error) {
 	out, limits, wanted := r.out, r.limits, view.Wanted{At: r.at}
 	options := analyze.Options{Card: r.card, Device: r.device, NeedsSegments: r.at != "", Messages: r.messages}
+	options.Libraries = r.libraries
 	write := func(result *analyze.Result) error { return writeResult(out, result, *r.style, text.Analysis) }
 	switch out.format {
 	case "text":

@@ -97,7 +97,7 @@ func fitFiles(
 	}
 	for i := range recordings {
 		var err error
-		if recordings[i].Timeline, err = loadTimeline(cmd, limits, recordings[i].Source, device); err != nil {
+		if recordings[i].Timeline, err = loadPyTorch(cmd, limits, recordings[i].Source, device); err != nil {
 			return nil, err
 		}
 	}

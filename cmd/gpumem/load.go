@@ -22,7 +22,9 @@ func loadSnapshot(cmd *cobra.Command, limits *input.Limits, path string, device 
 	}
 	var paths []string
 	for _, file := range input.Expand([]string{path}) {
-		if filepath.Dir(file.Path) == filepath.Clean(path) && strings.Contains(filepath.Base(file.Path), ".pickle") {
+		name := filepath.Base(file.Path)
+		recorded := strings.Contains(name, ".pickle") || strings.Contains(name, ".driverlog")
+		if recorded && filepath.Dir(file.Path) == filepath.Clean(path) {
 			paths = append(paths, file.Path)
 		}
 	}
@@ -63,6 +65,15 @@ func loadTimeline(cmd *cobra.Command, limits *input.Limits, path string, index i
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return timeline.Build(recording, device), nil
+}
+
+// loadPyTorch is for the commands that model PyTorch's allocator.
+func loadPyTorch(cmd *cobra.Command, limits *input.Limits, path string, index int) (*timeline.Timeline, error) {
+	t, err := loadTimeline(cmd, limits, path, index)
+	if err == nil && t.Device.Driver != nil {
+		return nil, fmt.Errorf("%s: a driver log is not of PyTorch's allocator; use gpumem probe replay", path)
+	}
+	return t, err
 }
 
 // fullestOf holds two traces at a time at most.

@@ -16,14 +16,16 @@ import (
 func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARGUMENT...]",
-		Short: "Record a PyTorch job without editing it, and diagnose it when it ends",
-		Long: `Run starts a command with a hook that records every Python process under it.
+		Short: "Record a PyTorch job or any CUDA program without editing it, and diagnose it",
+		Long: `Run starts a command with a hook that records every Python process under it,
+and a stand-in for the driver that logs any other CUDA program.
 
 Each process saves a snapshot when it runs out of memory or exits, when another
 rank ends, and before gpumem passes SIGTERM on.
 The job keeps its input, output, signals and exit status; the diagnosis goes to
 standard error, or to -o.`,
 		Example: `  gpumem run -- python train.py
+  gpumem run -- ./my-cuda-program
   gpumem run -- torchrun --nproc-per-node 8 train.py
   srun gpumem run -- torchrun --nnodes 4 --nproc-per-node 8 train.py
   gpumem run --every 10m --format html -o report.html -- python serve.py`,
@@ -38,6 +40,8 @@ standard error, or to -o.`,
 	flags.Var(numberValue{&job.MaxEntries, 2}, "max-entries", "events to keep for each device; older ones are dropped")
 	flags.Var(durationValue{&job.Every, 0}, "every", "also save a snapshot at this interval")
 	flags.BoolVar(&job.NoNames, "no-names", false, "leave out variables' names, tensors' shapes and source lines")
+	flags.BoolVar(&job.NoDriver, "no-driver", false,
+		"leave out the stand-in for libcuda.so.1, which logs any CUDA program")
 	addChoice(cmd, &job.Stacks, "stacks", "frames to record; all adds C++, and costs more", "python", "all")
 	out.fallback = cmd.ErrOrStderr
 
@@ -77,7 +81,7 @@ standard error, or to -o.`,
 
 // diagnoseOutcome goes by the snapshots or, with none, by the errors that ended the job.
 func diagnoseOutcome(cmd *cobra.Command, request analysisRequest, outcome *record.Outcome) error {
-	request.messages = map[string]*oomlog.Figures{}
+	request.messages, request.libraries = map[string]*oomlog.Figures{}, outcome.Libraries
 	var texts []string
 	for _, path := range slices.Sorted(maps.Keys(outcome.Errors)) {
 		if log, _ := oomlog.Scan(strings.NewReader(outcome.Errors[path])); len(log.Messages) > 0 {

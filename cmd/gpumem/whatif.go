@@ -58,7 +58,7 @@ had when it failed, or else unlimited. SNAPSHOT may be a folder from gpumem run.
 		if err := out.check(args...); err != nil {
 			return err
 		}
-		t, err := loadTimeline(cmd, limits, args[0], *device)
+		t, err := loadPyTorch(cmd, limits, args[0], *device)
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"gpumem/internal/need"
 	"gpumem/internal/oomlog"
 	"gpumem/internal/stack"
+	"gpumem/internal/trace"
 	"gpumem/internal/whatif"
 	"gpumem/internal/workload"
 )
@@ -49,6 +50,9 @@ type Case struct {
 	// Message is nil for a snapshot.
 	Message  *oomlog.Message
 	Variable allocator.Variable
+	// Driver is nil unless it is a driver log. Library is the one that holds OwnOutside, if that was measured.
+	Driver  *trace.Driver
+	Library string
 	// Trial is nil unless settings were replayed. TrialOn names the report that they were replayed on, if another.
 	Trial   *whatif.Trial
 	TrialOn string
@@ -106,7 +110,10 @@ type rule struct {
 // Fixes lists what to change, the most promising first.
 func Fixes(c *Case) []Fix {
 	if c.Message != nil && c.Message.Program != oomlog.PyTorch {
-		return programFixes(c)
+		return fixesAmong(programs[c.Message.Program], c)
+	}
+	if c.Driver != nil {
+		return fixesAmong(driverCures, c)
 	}
 	fixes := []Fix{}
 	var offered []remedy

@@ -28,6 +28,10 @@ A report fills in each {name}. [Verdicts](verdicts.md) says how fixes are chosen
 			row(&page, c.change, c.words)
 		}
 	}
+	fmt.Fprintf(&page, heading, "A driver log")
+	for _, c := range driverCures {
+		row(&page, c.change, c.words)
+	}
 	return page.String()
 }
 

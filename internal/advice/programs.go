@@ -45,9 +45,9 @@ var (
 	}
 )
 
-func programFixes(c *Case) []Fix {
+func fixesAmong(cures []cure, c *Case) []Fix {
 	fixes := []Fix{}
-	for _, offer := range slices.Concat(firstCures, programs[c.Message.Program], lastCures) {
+	for _, offer := range slices.Concat(firstCures, cures, lastCures) {
 		if !offer.when(c) {
 			continue
 		}

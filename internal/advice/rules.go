@@ -107,7 +107,14 @@ var fragmentationRules = []rule{
 
 // sideRules apply whatever the verdict.
 var sideRules = slices.Concat([]rule{
-	{remedy: "limit library", change: Neighbour, when: all(crowded, holdsOutside), values: ownOutside},
+	{remedy: "empty CuPy", change: Neighbour, when: beside("CuPy"), values: ownOutside},
+	{remedy: "limit JAX", change: Neighbour, when: beside("JAX"), values: ownOutside},
+	{
+		remedy: "limit library",
+		change: Neighbour,
+		when:   all(crowded, holdsOutside, not(beside("CuPy")), not(beside("JAX"))),
+		values: ownOutside,
+	},
 	{remedy: "find neighbour", change: Neighbour, when: all(crowded, not(holdsOutside))},
 }, leakRules(all(lesserLeak, not(gathersLogits))), []rule{
 	{remedy: "stop flushing", change: Other, when: finding(diagnose.CacheFlushes)},
@@ -119,8 +126,8 @@ var sideRules = slices.Concat([]rule{
 
 func siteOf(code diagnose.Code) func(*Case) values {
 	return func(c *Case) values {
-		if site := c.Findings.First(code).Site; site != nil {
-			return values{"site": site.String(), "line": site.Frame.String()}
+		if found := c.Findings.First(code); found != nil && found.Site != nil {
+			return values{"site": found.Site.String(), "line": found.Site.Frame.String()}
 		}
 		return values{"site": stack.Site{}.String(), "line": "each step"}
 	}

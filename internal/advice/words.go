@@ -120,6 +120,9 @@ var plainWords = map[remedy]words{
 	"limit library": say(
 		"This process itself holds {size} outside PyTorch's allocator. Look for another library on the GPU, " +
 			"such as JAX, TensorFlow, ONNX Runtime or NCCL, and limit what it takes."),
+	"empty CuPy": say("CuPy's pool holds {size}. Drop its arrays, and empty it before PyTorch needs the card:",
+		"cupy.get_default_memory_pool().free_all_blocks()"),
+	"limit JAX": say("JAX holds {size}. Have it take only what it uses:", "export XLA_PYTHON_CLIENT_PREALLOCATE=false"),
 	"find neighbour": say(
 		"Find what else holds the card, and stop it or move this job with CUDA_VISIBLE_DEVICES. "+
 			"It may be other ranks that touch this GPU, or another library in this process.",

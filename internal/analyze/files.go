@@ -38,6 +38,8 @@ type Options struct {
 	NeedsSegments bool
 	// Messages are the errors that ended the processes whose snapshots are at these paths.
 	Messages map[string]*oomlog.Figures
+	// Libraries are what those processes' driver logs measured, by device.
+	Libraries map[string]map[int][]trace.LibraryBytes
 }
 
 // Files analyses files in parallel. The result is in their order, and does not depend on timing.
@@ -129,6 +131,7 @@ func (w worker) analyzeSnapshot(file input.File, content *input.Content) (report
 	var analyses []*Analysis
 	for _, device := range devices {
 		a := analyzeDevice(file.Name(), timeline.Build(recording, device), w.Card, w.Messages[file.Path])
+		a.splitByLibrary(w.Libraries[file.Path][device.Index])
 		if w.Draw != nil {
 			if a.Report.Drawing, err = w.Draw(a, len(devices) == 1); err != nil {
 				return nil, err

@@ -49,6 +49,9 @@ func analyzeDevice(source string, t *timeline.Timeline, card units.Card, message
 	a.Report.Findings = a.findings()
 	a.Report.Warnings = a.warnings()
 	a.Report.advice = a.adviceCase()
+	if t.Device.Driver != nil {
+		a.describeDriverLog(t.Device.Driver)
+	}
 	return a
 }
 
@@ -76,7 +79,7 @@ func (a *Analysis) gatherEvidence() {
 	e.Caught = t.CaughtErrors(e.Card.Capacity)
 	a.Leaks = leak.Find(t, e.History)
 	e.History.Rise = need.Rise(t)
-	if failed && !t.Contradicted() {
+	if failed && !t.Contradicted() && t.Device.Driver == nil {
 		a.step = need.Complete(a.workload(), need.Facts{Model: a.scene.Model, Optimizer: t.Recording.Inside.Optimizer})
 		a.Report.Need = a.step.Of(e.Failure.Allowed())
 		e.Failure.Need = &a.Report.Need.Need

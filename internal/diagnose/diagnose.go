@@ -75,10 +75,13 @@ type Failure struct {
 	DeviceFree          int64
 	// Cap is a limit on reserved memory that the evidence names; 0 is none.
 	Cap int64
-	// LargestFree is the largest cached block that the request was allowed to use. It is known only with a History.
+	// LargestFree is the largest cached block that the request was allowed to use. It is known only with a History,
+	// and is negative for a driver's pool.
 	LargestFree int64
 	// Unreachable is cached memory of other streams and private pools, and pending frees.
 	Unreachable int64
+	// InLimitedPool says that DeviceFree is what a pool's maxSize left, not the card.
+	InLimitedPool bool
 	// Need is nil without a trace.
 	Need *Need
 	// Phase is where it failed, and Gathering says that it was joining every batch's outputs so far.

@@ -127,16 +127,19 @@ func external(f *Failure, outside, card int64, confidence Confidence) Diagnosis 
 }
 
 func fragmented(e Evidence, load float64) Diagnosis {
-	f := e.Failure
+	f, room := e.Failure, "card"
+	if f.InLimitedPool {
+		room = "pool, under its maxSize,"
+	}
 	d := Diagnosis{Fragmentation, High, fmt.Sprintf(
 		"The memory was there, but in pieces. A %s request failed while %s sat cached and unused, "+
-			"and the card had %s free.",
-		units.Bytes(f.Requested), units.Bytes(f.Cached()), units.Amount(f.DeviceFree))}
+			"and the %s had %s free.",
+		units.Bytes(f.Requested), units.Bytes(f.Cached()), room, units.Amount(f.DeviceFree))}
 	switch {
 	case f.Unreachable > f.Cached()/2:
 		d.Summary += fmt.Sprintf(" %s of the cache was set aside for CUDA graphs, memory pools or other streams.",
 			units.Bytes(f.Unreachable))
-	case e.History != nil:
+	case e.History != nil && f.LargestFree >= 0:
 		d.Summary += fmt.Sprintf(" The largest unused piece was %s.", units.Bytes(f.LargestFree))
 	}
 	if load >= clearLoad {

@@ -14,23 +14,24 @@ type Code string
 
 // The codes.
 const (
-	LeakCode       Code = "leak"
-	RisingDemand   Code = "rising_demand"
-	PinnedSegments Code = "pinned_segments"
-	VaryingSizes   Code = "varying_sizes"
-	LargeRequest   Code = "large_request"
-	PrivatePools   Code = "private_pools"
-	Streams        Code = "streams"
-	PendingFrees   Code = "pending_frees"
-	CacheFlushes   Code = "cache_flushes"
-	Retries        Code = "retries"
-	CaughtOOM      Code = "caught_oom"
+	LeakCode         Code = "leak"
+	RisingDemand     Code = "rising_demand"
+	PinnedSegments   Code = "pinned_segments"
+	VaryingSizes     Code = "varying_sizes"
+	LargeRequest     Code = "large_request"
+	PrivatePools     Code = "private_pools"
+	Streams          Code = "streams"
+	PendingFrees     Code = "pending_frees"
+	CacheFlushes     Code = "cache_flushes"
+	Retries          Code = "retries"
+	CaughtOOM        Code = "caught_oom"
+	ReleaseThreshold Code = "release_threshold"
+	DriverChurn      Code = "driver_churn"
 )
 
 // Codes lists them all.
 var Codes = []Code{LeakCode, RisingDemand, PinnedSegments, VaryingSizes, LargeRequest, PrivatePools, Streams,
-	PendingFrees,
-	CacheFlushes, Retries, CaughtOOM}
+	PendingFrees, CacheFlushes, Retries, CaughtOOM, ReleaseThreshold, DriverChurn}
 
 // Finding is one fact that bears on the verdict. A figure that does not apply is nil.
 type Finding struct {

@@ -47,6 +47,7 @@ const (
 	OldPickle
 	LegacyTorchSave
 	JSON
+	DriverLog
 	Text
 	tarArchive
 )

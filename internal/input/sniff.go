@@ -16,6 +16,7 @@ var legacyMagic = []byte("\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19")
 
 var (
 	oldPickleStart = regexp.MustCompile(`^(\([dl]p\d+\n|[}\]]q[\x00\x01])`)
+	driverLogStart = regexp.MustCompile(`^\s*\{\s*"gpumem_driver_log"`)
 	jsonSnapshot   = regexp.MustCompile(
 		`^\s*((\[\s*){20}|\{(?s:.*?[\s,])??"(segments|device_traces|allocator_settings|` +
 			`external_annotations)"\s*:\s*[\[{]|\[\s*\{(?s:.*?[\s,])??"(total_size|active_size)"\s*:)`)
@@ -62,6 +63,8 @@ func sniff(head []byte) (Format, error) {
 		return OldPickle, nil
 	case len(head) > tarMagicOffset && bytes.HasPrefix(head[tarMagicOffset:], []byte("ustar")):
 		return tarArchive, nil
+	case driverLogStart.Match(head):
+		return DriverLog, nil
 	case startsWithWholeJSON(head):
 		return Text, nil
 	}

@@ -32,6 +32,10 @@ func pytorchFigures(h hit, wordings wordingCache) (Figures, process, bool) {
 	const usualLead, bytesPerCharacter = 1024, 4
 	lookBack := h.lookBack
 	before, from := h.before(usualLead+bytesPerCharacter*lookBack), h.from(lookAhead)
+	// A message ends where the next begins, and a server's log may have hundreds within reach.
+	if later := from[min(2*reach, len(from)):]; bytes.Contains(later, []byte("Tried to allocate")) {
+		from = from[:min(2*reach+bytes.Index(later, []byte("Tried to allocate"))+reach, len(from))]
+	}
 	var p passage
 	whole := bytes.Contains(h.from(reach), []byte("Tried to"))
 	if !whole {
@@ -58,12 +62,19 @@ func (p passage) figures(lookBack int, wordings wordingCache) (Figures, bool) {
 	if behind := strings.LastIndex(near[:min(p.hit-from+len(requestPhrase), len(near))], requestPhrase); behind >= 0 {
 		at = behind
 	}
+	// A short message on the line above is within reach too.
+	if opening := "outofmemory."; strings.HasPrefix(p.text[p.hit:], opening+requestPhrase) {
+		at = p.hit + len(opening) - from
+	}
 	async := strings.Index(near, "Allocationondevice")
 	switch {
 	case async >= 0 && (at < 0 || async < at):
 		return parseAsync(p.bounded(from+async, "Allocationondevice")), true
 	case at >= 0:
 		f := parseRequest(p.text[:from+at], p.bounded(from+at, requestPhrase))
+		if f.Form == Caching && f.Backend == "" && from+at >= p.hit {
+			f.Backend = backendBefore(p.lead + p.text[p.hit:from+at]) // it was taken for a part of the prefix
+		}
 		return f, f.Requested != Unknown || f.Form != Caching || f.Backend != ""
 	case strings.Contains(near, "preemptivelyrejected"), strings.Contains(near, "Preemptivelyrejecting"):
 		return parseRejection(p.text[from:]), true
@@ -89,11 +100,15 @@ const requestPhrase = "Triedtoallocate"
 
 var (
 	// PyTorch 2.3 prints the device's number as a raw byte.
-	devicePattern  = regexp.MustCompile(`^.{0,40}?(?:[GN]PU|device)(?:(\d{1,4})|([\x00-\x08\x0e-\x1a]))`)
-	backendPattern = regexp.MustCompile(`(CUDA|HIP|XPU|NPU)outofmemory\.?$`)
+	devicePattern = regexp.MustCompile(`^.{0,40}?(?:[GN]PU|device)(?:(\d{1,4})|([\x00-\x08\x0e-\x1a]))`)
+	backends      = []string{"CUDA", "HIP", "XPU", "NPU"}
 )
 
 func deviceIn(text string) int {
+	text = text[:min(len(text), 2*context)]
+	if !strings.Contains(text, "PU") && !strings.Contains(text, "device") {
+		return Unknown
+	}
 	match := devicePattern.FindStringSubmatch(text)
 	if match == nil {
 		return Unknown
@@ -103,6 +118,17 @@ func deviceIn(text string) int {
 	}
 	device, _ := strconv.Atoi(match[1])
 	return device
+}
+
+// backendBefore reads the name in the words that lead up to a request.
+func backendBefore(lead string) string {
+	lead, found := strings.CutSuffix(strings.TrimSuffix(lead, "."), "outofmemory")
+	for _, backend := range backends {
+		if found && strings.HasSuffix(lead, backend) {
+			return backend
+		}
+	}
+	return ""
 }
 
 // parseRequest reads a message that has "Tried to allocate": text starts with that phrase, and lead is what came
@@ -119,9 +145,7 @@ func parseRequest(lead, text string) Figures {
 			"otherallocations:"), sizeAfter(lead[at:], "maxallowed:")
 		return f
 	}
-	if match := backendPattern.FindStringSubmatch(lead[max(len(lead)-20, 0):]); match != nil {
-		f.Backend = match[1]
-	}
+	f.Backend = backendBefore(lead)
 	if strings.Contains(text, "PYTORCH_HIP_ALLOC_CONF") {
 		f.Backend = "HIP"
 	}

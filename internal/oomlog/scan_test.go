@@ -249,3 +249,10 @@ func BenchmarkScan(b *testing.B) {
 		scan(b, text)
 	}
 }
+
+func TestCopiesInARowAreOneMessage(t *testing.T) {
+	messages := scan(t, strings.Repeat("RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB\n", 50))
+	if len(messages) != 1 || messages[0].Copies != 50 {
+		t.Errorf("got %d messages, the first %+v", len(messages), messages[0])
+	}
+}

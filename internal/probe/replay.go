@@ -88,6 +88,10 @@ func (r *Replayed) conclude(t *timeline.Timeline, room int64) {
 	const clearly = 0.95
 	pool, native := units.Bytes(r.PeakReserved), units.Bytes(r.RecordedPeakReserved)
 	switch {
+	case t.Device.Driver != nil:
+		r.Answer = fmt.Sprintf(
+			"One pool on one stream, which keeps its memory, reserves %s where the recording took %s.",
+			pool, native)
 	case room > 0 && r.PeakReserved <= room:
 		r.Helps, r.Answer = true, fmt.Sprintf(
 			"backend:cudaMallocAsync gets past the failed request: it reserves %s of the %s that the job had.", pool,

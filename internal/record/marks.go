@@ -14,7 +14,7 @@ import (
 const statusKilled = 137
 
 // collect reads the marks that the hook left: one for each stage that some process reached, and one for each snapshot.
-func (o *Outcome) collect(folder string) {
+func (o *Outcome) collect(folder, driverLogs string) {
 	marks := map[string]string{}
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
@@ -30,6 +30,7 @@ func (o *Outcome) collect(folder string) {
 			jobstats.Job{Root: "/", UID: os.Geteuid(), PID: pid}.Withdraw()
 		}
 	}
+	o.collectDriverLogs(driverLogs)
 	if len(o.Snapshots) == 0 {
 		o.Remarks = append(o.Remarks, "nothing was recorded: "+whyNothing(marks, o.Status))
 	}

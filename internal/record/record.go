@@ -1,4 +1,4 @@
-// Package record runs a job with a Python hook that records its GPU memory.
+// Package record runs a job with a Python hook and a stand-in for the driver, which record its GPU memory.
 package record
 
 import (
@@ -14,9 +14,11 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"gpumem/internal/jobstats"
+	"gpumem/internal/trace"
 )
 
 //go:embed hook/sitecustomize.py hook/gpumem_hook/*.py
@@ -36,6 +38,8 @@ type Job struct {
 	Every time.Duration
 	// NoNames leaves out the census: variables' names, shapes and source lines.
 	NoNames bool
+	// NoDriver leaves out the stand-in for libcuda.so.1.
+	NoDriver bool
 	// Trial is nil for a job that runs to its own end.
 	Trial *Trial
 }
@@ -60,6 +64,8 @@ type Outcome struct {
 	Snapshots []string
 	// Errors are the out-of-memory errors that ended processes, by the path that each one's snapshot has or would have.
 	Errors map[string]string
+	// Libraries are, by the same paths and by device, what others in the process held when PyTorch failed.
+	Libraries map[string]map[int][]trace.LibraryBytes
 	// Remarks say why nothing was recorded, or what else the ending suggests.
 	Remarks []string
 }
@@ -85,7 +91,7 @@ func Run(ctx context.Context, job Job) (*Outcome, error) {
 		return nil, fmt.Errorf("cannot unpack the Python hook: %w; set TMPDIR to a folder that you can write to", err)
 	}
 	defer func() { _ = os.RemoveAll(work) }()
-	marks := filepath.Join(work, "marks")
+	marks, logs := filepath.Join(work, "marks"), filepath.Join(work, "logs")
 	if err := errors.Join(os.CopyFS(work, hook), os.Mkdir(marks, 0o700)); err != nil {
 		return nil, fmt.Errorf("cannot unpack the Python hook: %w; set TMPDIR to a folder with room", err)
 	}
@@ -121,16 +127,26 @@ func Run(ctx context.Context, job Job) (*Outcome, error) {
 	trial := cmp.Or(job.Trial, &Trial{})
 	cmd.Env = append(cmd.Env, fmt.Sprint("GPUMEM_STEPS=", trial.Steps), fmt.Sprint("GPUMEM_ROOM=", trial.Room),
 		fmt.Sprint("GPUMEM_PID=", os.Getpid()))
-	outcome := &Outcome{Folder: folder, Errors: map[string]string{}}
+	if !job.NoDriver && job.Trial == nil {
+		cmd.Env = append(cmd.Env, placeStandIn(work, logs)...)
+	}
+	running, ended := context.WithCancel(context.Background())
+	var following sync.WaitGroup
+	following.Go(func() { (&publisher{logs: logs, marks: marks, folder: absolute}).follow(running) })
+	outcome := &Outcome{
+		Folder: folder, Errors: map[string]string{}, Libraries: map[string]map[int][]trace.LibraryBytes{},
+	}
 	if job.Trial != nil {
 		outcome.Status, err = runTrial(ctx, cmd, marks)
 	} else {
 		outcome.Status, outcome.Signal, err = supervise(cmd, func() { askToSave(marks) })
 	}
+	ended()
+	following.Wait()
 	if err != nil {
 		return nil, startError(job.Command[0], err)
 	}
-	outcome.collect(marks)
+	outcome.collect(marks, logs)
 	return outcome, nil
 }
 

@@ -102,3 +102,14 @@ func Raise(s os.Signal) {
 		}
 	}
 }
+
+// mayExecute is false on a file system mounted noexec, where a library would not load.
+func mayExecute(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	mapped, err := syscall.Mmap(int(file.Fd()), 0, 1, syscall.PROT_READ|syscall.PROT_EXEC, syscall.MAP_PRIVATE)
+	return err == nil && syscall.Munmap(mapped) == nil
+}

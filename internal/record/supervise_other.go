@@ -20,3 +20,5 @@ func runTrial(context.Context, *exec.Cmd, string) (int, error) { return 0, suppo
 
 // Raise does nothing where no job can run.
 func Raise(os.Signal) {}
+
+func mayExecute(string) bool { return false }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 
+	"gpumem/internal/driverlog"
 	"gpumem/internal/input"
 	"gpumem/internal/snapshot/pickle"
 	"gpumem/internal/trace"
@@ -51,6 +52,13 @@ func memoryAllowed(content *input.Content, limits input.Limits) int64 {
 
 // Read decodes unwrapped content. A file that is cut short gives what it holds, with Cut set.
 func Read(content *input.Content, limits input.Limits) (*trace.Recording, error) {
+	if content.Format == input.DriverLog {
+		log, err := driverlog.Read(content)
+		if err != nil {
+			return nil, err
+		}
+		return log.Recording()
+	}
 	var f *compactor
 	memory := func() int64 { return memoryAllowed(content, limits) - f.bytesHeld() }
 	f = newCompactor(pickle.Limits{Depth: limits.Depth, String: limits.String, Memory: memory})

@@ -76,6 +76,8 @@ func (f Frame) String() string {
 	if name := f.Package(); name != "" {
 		base = name + " " + base
 	}
-	return printable.Line(fmt.Sprintf("%s:%d %s", printable.Clip(base, longestShown), f.Line,
-		printable.Clip(f.Function, longestShown)))
+	if base = printable.Clip(base, longestShown); f.Line != 0 {
+		base += fmt.Sprint(":", f.Line)
+	}
+	return printable.Line(strings.TrimSpace(base + " " + printable.Clip(f.Function, longestShown)))
 }

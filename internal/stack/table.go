@@ -87,6 +87,15 @@ func (t *Table) AddFrames(frames ...Frame) ID {
 	return t.Add(ids)
 }
 
+// AddNative interns a stack with no Python in it, whose site the caller has chosen.
+func (t *Table) AddNative(site Frame, frames []Frame) ID {
+	id := t.AddFrames(frames...)
+	if id != 0 {
+		t.infos[id].Site = Site{Frame: site}
+	}
+	return id
+}
+
 // Len is the number of stacks; every ID is below it.
 func (t *Table) Len() int { return len(t.stacks) }
 

@@ -41,6 +41,10 @@ func (t *Timeline) FailureAt(moment int, layout Layout, capacity int64) *diagnos
 			}
 		}
 	}
+	if t.Device.Driver != nil {
+		failure.Segment, failure.LargestFree = event.Size, -1
+		failure.InLimitedPool = t.Device.Driver.PoolLimit > 0 && t.Device.Cap == 0
+	}
 	return failure
 }
 

@@ -29,6 +29,10 @@ func (l Loop) StepOf(moment int32) int {
 func (l Loop) BoundsWithin(from, to int32) int { return l.StepOf(to) - l.StepOf(from) }
 
 func (t *Timeline) findSteps() {
+	if t.Device.Driver != nil {
+		t.Steps = t.markedSteps()
+		return
+	}
 	t.Steps = Loop{Bounds: t.optimizerSteps(), Annotated: true}
 	if t.Steps.Count() < 2 {
 		t.Steps = t.periodOfStacks(0)
@@ -39,6 +43,15 @@ func (t *Timeline) findSteps() {
 			t.Tail = t.periodOfStacks(last + 1)
 		}
 	}
+}
+
+// markedSteps are those that a driver log's reader found.
+func (t *Timeline) markedSteps() (loop Loop) {
+	for _, note := range t.Device.Annotations {
+		after := sort.Search(t.Len(), func(i int) bool { return t.Event(i).Time > note.Time })
+		loop.Bounds = append(loop.Bounds, int32(after-1))
+	}
+	return loop
 }
 
 // optimizerSteps returns the moments at which an optimizer's step ended. With several optimizers it follows the

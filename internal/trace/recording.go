@@ -50,6 +50,8 @@ type Device struct {
 	// Cap is 0 unless the job ran out of memory under one.
 	Cap   int64
 	Floor Floor
+	// Driver is nil unless the recording is a driver log.
+	Driver *Driver
 }
 
 // Pool identifies a private pool. The zero Pool is the default one.

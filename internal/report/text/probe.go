@@ -76,7 +76,7 @@ func Replay(w io.Writer, r *probe.Replayed, style Style) error {
 	}
 	p.blank()
 	p.table(0, "lrr", []string{"", "peak in use", "peak reserved"}, [][]string{
-		{"recorded, native allocator", units.Bytes(r.RecordedPeakAllocated), units.Bytes(r.RecordedPeakReserved)},
+		{"recorded", units.Bytes(r.RecordedPeakAllocated), units.Bytes(r.RecordedPeakReserved)},
 		{"replayed, cudaMallocAsync pool", units.Bytes(r.PeakUsed), units.Bytes(r.PeakReserved)},
 	})
 	p.blank()

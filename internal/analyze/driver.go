@@ -1,0 +1,80 @@
+package analyze
+
+import (
+	"slices"
+	"strings"
+
+	"gpumem/internal/advice"
+	"gpumem/internal/cache"
+	"gpumem/internal/diagnose"
+	"gpumem/internal/timeline"
+	"gpumem/internal/trace"
+	"gpumem/internal/workload"
+)
+
+// describeDriverLog takes out of a report what holds only for PyTorch's allocator, and adds what pools show.
+func (a *Analysis) describeDriverLog(driver *trace.Driver) {
+	t, r := a.Timeline, a.Report
+	r.Diagnosis = r.FromDriver(driver.Library, len(driver.Pooled) > 0)
+	r.Program, r.CachedSizes = new("cuda"), []cache.SizeClass{}
+	if driver.Library != "" {
+		r.Frameworks = []string{strings.ToLower(driver.Library)}
+	}
+	strand := func(usage *timeline.Usage, moment int) {
+		moved := min(cache.PinningAt(t, moment).Stranded, usage.Releasable)
+		usage.Releasable, usage.Stranded = usage.Releasable-moved, usage.Stranded+moved
+	}
+	strand(r.End, t.Len()-1)
+	if r.Peak != nil {
+		r.Peak.Kinds = []workload.KindBytes{}
+		strand(&r.Peak.Usage, t.Peak)
+	}
+	if r.OOM != nil {
+		r.OOM.LargestFreeBlock = nil
+		strand(r.OOM.Usage, a.moment)
+	}
+
+	r.Findings = slices.DeleteFunc(r.Findings, func(f diagnose.Finding) bool {
+		return !slices.Contains([]diagnose.Code{diagnose.LeakCode, diagnose.LargeRequest, diagnose.CaughtOOM}, f.Code)
+	})
+	if p := cache.PinningAt(t, a.moment); r.Verdict == diagnose.Fragmentation && p.Pins > 0 {
+		r.Findings = append(r.Findings, diagnose.PinnedChunksFinding(t.Sites[p.Site], p.Live, p.Pins))
+	}
+	r.Findings = slices.Concat(r.Findings, diagnose.BehindStreamsFindings(driver.BehindStreams, t.PeakReserved),
+		diagnose.ReleaseThresholdFindings(driver.Regrown),
+		diagnose.ChurnFindings(driver.Churn, t.Recording.Stacks.Info(driver.Churn.Stack).Site))
+	r.Findings = append(diagnose.Findings{}, r.Findings...)
+
+	r.warn("driver_log", "This is the driver's view: a tensor here is one of its blocks. It does not say where a "+
+		"pool's unused memory lies, so a map shows that in one piece.")
+	if driver.Full {
+		r.warn("log_full", "Over 60,000 blocks were live at once, and the log stopped there.")
+	}
+	r.advice = advice.Case{Verdict: r.Verdict, Findings: r.Findings, Driver: driver}
+}
+
+// splitByLibrary replaces what was assumed of the memory outside PyTorch with what the driver log measured.
+func (a *Analysis) splitByLibrary(held []trace.LibraryBytes) {
+	r := a.Report
+	if r.OOM == nil || len(r.OOM.Card) == 0 || len(held) == 0 {
+		return
+	}
+	// Card ends with this process's rest, other processes, and what was free.
+	at := len(r.OOM.Card) - 3
+	own, others := &r.OOM.Card[at], &r.OOM.Card[at+1]
+	var parts []CardPart
+	for _, library := range held {
+		var fromOwn int64
+		if a.own >= 0 {
+			fromOwn = min(library.Bytes, own.Bytes)
+		}
+		fromOthers := min(library.Bytes-fromOwn, others.Bytes)
+		own.Bytes, others.Bytes = own.Bytes-fromOwn, others.Bytes-fromOthers
+		parts = append(parts, CardPart{library.Library, fromOwn + fromOthers})
+	}
+	r.OOM.Card = slices.Insert(r.OOM.Card, at, parts...)
+	if r.advice.Crowded && held[0].Bytes > *r.OOM.Outside/2 {
+		r.Diagnosis = r.BesideLibrary(held[0])
+		r.advice.OwnOutside, r.advice.Library = held[0].Bytes, held[0].Library
+	}
+}

@@ -1,0 +1,60 @@
+package driverlog
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"slices"
+	"time"
+)
+
+type rawHeader struct {
+	Magic                        [8]byte
+	Format, Horizon, Full, Syncs uint64
+}
+
+// moduleShift places a module's number above an address in a raw frame.
+const moduleShift = 48
+
+// ReadRaw reads the file that the stand-in mapped, and names its stacks from the programs on this machine.
+// A record that a kill left half written is passed over.
+func ReadRaw(r io.Reader, ended time.Time, names *Names) (*Log, error) {
+	var header rawHeader
+	modules, frames := make([]byte, mostModules*pathBytes), make([]uint64, mostStacks*mostFrames)
+	for _, part := range []any{&header, modules, frames} {
+		if binary.Read(r, binary.LittleEndian, part) != nil || string(header.Magic[:]) != "gpumemdl" {
+			return nil, errDamaged
+		}
+	}
+	l := &Log{
+		Format: format, Horizon: header.Horizon, Full: header.Full != 0, Syncs: header.Syncs,
+		Ended: uint64(ended.UnixNano()),
+	}
+	for raw := range slices.Chunk(frames, mostFrames) {
+		if !slices.ContainsFunc(raw, func(frame uint64) bool { return frame != 0 }) {
+			break
+		}
+		var calls []call
+		for _, frame := range raw {
+			if number := frame >> moduleShift; number > 0 && number <= mostModules {
+				path, _, _ := bytes.Cut(modules[(number-1)*pathBytes:number*pathBytes], []byte{0})
+				calls = append(calls, call{string(path), frame & (1<<moduleShift - 1)})
+			}
+		}
+		l.Stacks = append(l.Stacks, names.stackOf(calls))
+	}
+	raw := make([]byte, binary.Size(Record{}))
+	for range mostRecords {
+		if _, err := io.ReadFull(r, raw); err != nil {
+			break
+		}
+		if binary.LittleEndian.Uint64(raw) == 0 {
+			continue
+		}
+		var record Record
+		if _, err := binary.Decode(raw, binary.LittleEndian, &record); err == nil && !l.isDamaged(record) {
+			l.Records = append(l.Records, record)
+		}
+	}
+	return l, nil
+}

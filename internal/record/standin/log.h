@@ -1,0 +1,44 @@
+// The stand-in's log: one file for each process, mapped shared, so that it outlasts abort and SIGKILL.
+// internal/driverlog/raw.go reads this layout.
+#include <stdint.h>
+
+enum { FORMAT = 1, RECORDS = 1 << 16, STACKS = 1 << 12, FRAMES = 40, MODULES = 256, PATH_BYTES = 512 };
+
+// Kinds up to VIRTUAL are allocations. POOL is a pool's figures after a synchronisation, a trim or a new setting.
+enum kind { PLAIN = 1, MANAGED, POOLED, VIRTUAL, FAILURE, POOL };
+
+// An allocation's record also holds its free, so a live one can be kept however old it is.
+struct record {
+  uint64_t order;  // 0 while it is being written
+  uint64_t kind, device, thread, stream, stack;  // stack is 1 more than an index, or 0
+  uint64_t time, spent;                          // Unix nanoseconds; nanoseconds in the driver, its free included
+  uint64_t address, size;                        // a failure's address is what the card had free
+  uint64_t pool, reserved, threshold, limit;
+  uint64_t syncs, total;  // synchronisations so far; the card's size, if it was asked
+  uint64_t freed_order, freed_time, freed_reserved, freed_stream, freed_syncs;
+};
+
+struct log {
+  char magic[8];
+  uint64_t format;
+  uint64_t horizon;  // records up to this order may have been overwritten
+  uint64_t full;     // set once every record was live, and one was lost
+  uint64_t syncs;
+  char modules[MODULES][PATH_BYTES];
+  uint64_t stacks[STACKS][FRAMES];  // 1 more than a module's index, shifted left by 48, plus an address in its file
+  struct record records[RECORDS];
+};
+
+// Everything below needs the lock, which fails on a thread that has it already and in a process that cannot log.
+int log_lock(void);
+void log_unlock(void);
+
+uint64_t log_stack(void *const *frames, int count);
+void log_add(const struct record *record);
+struct record *log_live(uint64_t address);
+void log_free(struct record *record, uint64_t time);
+void log_unfree(struct record *record);
+void log_move(struct record *record, uint64_t address);
+
+// This needs no lock.
+void log_count_sync(void);
