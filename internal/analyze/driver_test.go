@@ -29,6 +29,14 @@ func TestRealDriverLogs(t *testing.T) {
 	}
 }
 
+func TestMemoryStuckBehindOtherStreams(t *testing.T) {
+	r := analysis(t, nil, testkit.Path("testdata/driver/streams.driverlog")).Reports[0]
+	if found := r.Findings.First(diagnose.Streams); found == nil || *found.Bytes != 3*512*units.MiB {
+		t.Errorf("got %+v", r.Findings)
+	}
+	testkit.Contains(t, fmt.Sprint(r.Fixes[0].Paste), "cudaStreamWaitEvent")
+}
+
 func analyzeAny(data []byte) *analyze.Result {
 	return analyze.Files([]input.File{{Path: "-"}}, everything(data))
 }
