@@ -3,15 +3,20 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"gpumem/internal/jobstats"
 	"gpumem/internal/testkit"
 )
 
-func TestAnyCUDAProgramIsDiagnosedHoweverItEnds(t *testing.T) {
+// overFakeDriver builds the job and its driver, and returns the variables that find them.
+func overFakeDriver(t *testing.T) []string {
 	folder := t.TempDir()
 	for _, line := range []string{
 		"-shared -fPIC -Wl,-Bsymbolic -Wl,-soname,libcuda.so.1 testdata/standin/driver.c -o libcuda.so.1",
@@ -23,7 +28,29 @@ func TestAnyCUDAProgramIsDiagnosedHoweverItEnds(t *testing.T) {
 			t.Fatalf("%v: %s", err, out)
 		}
 	}
-	const leak = "job.c:18 forget_result"
+	return []string{"LD_LIBRARY_PATH=" + folder, "PATH=" + folder + ":/usr/bin:/bin"}
+}
+
+func TestARunningCUDAProgramHasCounters(t *testing.T) {
+	t.Parallel()
+	p := newProcess(t, overFakeDriver(t), "run", "job", "waiting")
+	stdin, err := p.StdinPipe()
+	testkit.Must(t, errors.Join(err, p.Start()))
+	job, _ := jobstats.Own(strings.TrimSpace(p.stdout.await(t, "pid ")))
+	eventually(t, func() (string, bool) {
+		stats, err := job.Read(time.Now())
+		return fmt.Sprint(stats, err), err == nil && stats.Devices[0].Allocated == 60<<20
+	})
+	testkit.Must(t, stdin.Close())
+	p.finish(t).expect(t, 0, "1 snapshot")
+	if _, err := job.Read(time.Now()); err == nil {
+		t.Error("its counters are left")
+	}
+}
+
+func TestAnyCUDAProgramIsDiagnosedHoweverItEnds(t *testing.T) {
+	env := overFakeDriver(t)
+	const leak = "job.c:19 forget_result"
 	for line, c := range map[string]struct {
 		status int
 		says   []string
@@ -39,7 +66,6 @@ func TestAnyCUDAProgramIsDiagnosedHoweverItEnds(t *testing.T) {
 	} {
 		t.Run(line, func(t *testing.T) {
 			t.Parallel()
-			env := []string{"LD_LIBRARY_PATH=" + folder, "PATH=" + folder + ":/usr/bin:/bin"}
 			newProcess(t, env, strings.Fields("run "+line)...).finish(t).expect(t, c.status, c.says...)
 		})
 	}

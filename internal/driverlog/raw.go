@@ -46,7 +46,7 @@ func ReadRaw(r io.Reader, ended time.Time, names *Names) (*Log, error) {
 	raw := make([]byte, binary.Size(Record{}))
 	for range mostRecords {
 		if _, err := io.ReadFull(r, raw); err != nil {
-			break
+			return l, nil //nolint:nilerr // the records so far still hold
 		}
 		if binary.LittleEndian.Uint64(raw) == 0 {
 			continue

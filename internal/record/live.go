@@ -3,9 +3,11 @@ package record
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -36,11 +38,32 @@ func (p *publisher) follow(ctx context.Context) {
 		case <-time.After(rest):
 		}
 		began := time.Now()
+		pruneLogs(p.logs)
 		entries, _ := os.ReadDir(p.logs)
 		for _, entry := range entries {
 			p.publish(entry.Name())
 		}
 		rest = min(max(leastRest, restPerWork*time.Since(began)), mostRest)
+	}
+}
+
+// mostEndedLogs keeps a job that starts thousands of short processes from filling its temporary folder.
+const mostEndedLogs = 32
+
+// pruneLogs removes the logs of ended processes, but for the latest.
+func pruneLogs(folder string) {
+	var ended []fs.FileInfo
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		pid, _, _ := strings.Cut(entry.Name(), "-")
+		_, alive := jobstats.Own(pid)
+		if info, err := entry.Info(); err == nil && !alive {
+			ended = append(ended, info)
+		}
+	}
+	slices.SortFunc(ended, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, info := range ended[min(mostEndedLogs, len(ended)):] {
+		_ = os.Remove(filepath.Join(folder, info.Name()))
 	}
 }
 

@@ -56,7 +56,9 @@ def compare(job: str) -> str:
         with tempfile.TemporaryDirectory() as folder:
             caches = [f"TORCHINDUCTOR_CACHE_DIR={folder}/compiled"]
             record = [sys.argv[1], "run", "--dir", folder, *flags, "--"]
-            done = subprocess.run(["env", *caches, *ENVIRONMENTS[job], *record, *launcher, __file__, "-", job], capture_output=True)
+            done = subprocess.run(
+                ["env", *caches, *ENVIRONMENTS[job], *record, *launcher, __file__, "-", job], capture_output=True
+            )
             outcomes.append((done.returncode, done.stdout, done.stderr[-600:] if done.returncode else b""))
     return f"{job}: {'same' if outcomes[0] == outcomes[1] else 'DIFFERENT'} {outcomes[0]}"
 

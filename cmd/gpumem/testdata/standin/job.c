@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -35,6 +36,7 @@ int main(int count, char **arguments) {
   assert(CALL(cuDriverGetVersion) == 13000 && give(7) == 1);
 #define IS(name) (!strcmp(arguments[count - 1], name))
   if (IS("killed")) leak(), raise(SIGKILL);
+  if (IS("waiting")) leak(), printf("pid %d\n", (int)getpid()), fflush(stdout), getchar();
   if (IS("aborted")) leak(), abort();
   if (IS("too-large")) return take(&at, 1ULL << 40);
   for (int step = 0; IS("threshold") && step < 30; step++)
