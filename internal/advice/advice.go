@@ -124,20 +124,16 @@ func Fixes(c *Case) []Fix {
 			continue
 		}
 		offered = append(offered, r.remedy)
-		fixes = append(fixes, r.fix(c))
+		fixes = append(fixes, wordsFor(r.remedy, c.Frameworks).fix(r.change, r.values, c))
 	}
 	return fixes
 }
 
-func (r rule) fix(c *Case) Fix {
+func (w words) fix(change Change, valuesOf func(*Case) values, c *Case) Fix {
 	var filled values
-	if r.values != nil {
-		filled = r.values(c)
+	if valuesOf != nil {
+		filled = valuesOf(c)
 	}
-	return wordsFor(r.remedy, c.Frameworks).fix(r.change, filled)
-}
-
-func (w words) fix(change Change, filled values) Fix {
 	fix := Fix{Text: strings.Join(strings.Fields(filled.fill(w.text)), " "), Change: change}
 	for _, line := range w.paste {
 		fix.Paste = append(fix.Paste, strings.Split(filled.fill(line), "\n")...)

@@ -48,14 +48,9 @@ var (
 func fixesAmong(cures []cure, c *Case) []Fix {
 	fixes := []Fix{}
 	for _, offer := range slices.Concat(firstCures, cures, lastCures) {
-		if !offer.when(c) {
-			continue
+		if offer.when(c) {
+			fixes = append(fixes, offer.words.fix(offer.change, offer.values, c))
 		}
-		var filled values
-		if offer.values != nil {
-			filled = offer.values(c)
-		}
-		fixes = append(fixes, offer.words.fix(offer.change, filled))
 	}
 	return fixes
 }

@@ -40,10 +40,10 @@ func (a *Analysis) describeDriverLog(driver *trace.Driver) {
 	if p := cache.PinningAt(t, a.moment); r.Verdict == diagnose.Fragmentation && p.Pins > 0 {
 		r.Findings = append(r.Findings, diagnose.PinnedChunksFinding(t.Sites[p.Site], p.Live, p.Pins))
 	}
-	r.Findings = slices.Concat(r.Findings, diagnose.BehindStreamsFindings(driver.BehindStreams, t.PeakReserved),
-		diagnose.ReleaseThresholdFindings(driver.Regrown),
-		diagnose.ChurnFindings(driver.Churn, t.Recording.Stacks.Info(driver.Churn.Stack).Site))
-	r.Findings = append(diagnose.Findings{}, r.Findings...)
+	r.Findings = append(r.Findings, diagnose.BehindStreamsFindings(driver.BehindStreams, t.PeakReserved)...)
+	r.Findings = append(r.Findings, diagnose.ReleaseThresholdFindings(driver.Regrown)...)
+	churning := t.Recording.Stacks.Info(driver.Churn.Stack).Site
+	r.Findings = append(r.Findings, diagnose.ChurnFindings(driver.Churn, churning)...)
 
 	r.warn("driver_log", "This is the driver's view: a tensor here is one of its blocks. It does not say where a "+
 		"pool's unused memory lies, so a map shows that in one piece.")

@@ -9,6 +9,7 @@ import (
 
 	"gpumem/internal/stack"
 	"gpumem/internal/trace"
+	"gpumem/internal/units"
 )
 
 // granule is what a block's size is rounded up to.
@@ -151,7 +152,7 @@ func (b *builder) play(m moment) {
 		b.pools[m.Pool] = &pool{waiting: map[uint64]int64{}}
 	}
 	p, size := b.pools[m.Pool], int64(min(m.Size, largestSize))
-	rounded := (size + granule - 1) / granule * granule
+	rounded := units.RoundUp(size, granule)
 	if p.unused != 0 {
 		b.dropSegment(p.unused)
 	}

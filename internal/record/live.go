@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -109,14 +108,9 @@ func countersOf(t *timeline.Timeline) jobstats.Device {
 	if steps == 0 {
 		return d
 	}
-	d.Floor = make([]int64, steps/d.StepsPerPoint)
-	for i := range d.Floor {
-		d.Floor[i] = math.MaxInt64
+	floors := t.Floors(t.Steps).Totals
+	for stretch := range slices.Chunk(floors[:steps-steps%d.StepsPerPoint], d.StepsPerPoint) {
+		d.Floor = append(d.Floor, slices.Min(stretch))
 	}
-	t.Walk(func(moment int, allocated, _ int64) {
-		if step := t.Steps.StepOf(int32(moment)); step >= 0 && step/d.StepsPerPoint < len(d.Floor) {
-			d.Floor[step/d.StepsPerPoint] = min(d.Floor[step/d.StepsPerPoint], allocated)
-		}
-	})
 	return d
 }
