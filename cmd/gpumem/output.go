@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"gpumem/internal/draft"
 	"gpumem/internal/report"
 	"gpumem/internal/report/html"
 	"gpumem/internal/report/text"
@@ -76,9 +77,9 @@ func (o *output) check(inputs ...string) error {
 	case target != nil && target.Size() > 0 && !o.force:
 		return fmt.Errorf("%s exists; add --force to replace it, or choose another name", o.path)
 	}
-	draft, err := newDraft(o.path)
+	file, err := draft.New(o.path)
 	if err == nil {
-		draft.discard()
+		file.Discard()
 	}
 	return o.explain(err)
 }
@@ -96,15 +97,15 @@ func (o *output) write(render func(io.Writer) error) error {
 	if target, err := os.Stat(o.path); !o.toFile() || err == nil && !target.Mode().IsRegular() {
 		return o.stream(render)
 	}
-	draft, err := newDraft(o.path)
+	file, err := draft.New(o.path)
 	if err != nil {
 		return o.explain(err)
 	}
-	defer draft.discard()
-	if err := render(draft); err != nil {
+	defer file.Discard()
+	if err := render(file); err != nil {
 		return o.explain(err)
 	}
-	return o.explain(draft.publish())
+	return o.explain(file.Publish())
 }
 
 // stream writes in place, for output that is read while it grows.
