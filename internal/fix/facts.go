@@ -38,6 +38,7 @@ type facts struct {
 	Parts       map[string]int64 `json:"parts"`
 	Requested   int64            `json:"requested"`
 	GradientsOn bool             `json:"gradients_on"`
+	ModelFrozen bool             `json:"model_frozen"`
 	CanExpand   bool             `json:"can_expand"`
 	HostSpare   int64            `json:"host_spare"`
 	Stack       []stack.Frame    `json:"stack"`
@@ -79,6 +80,7 @@ func factsInTrace(a *analyze.Analysis) facts {
 	f := facts{Holders: inside.Holders, Live: liveStacks(t, a.Layout), Backwards: backwardLines(a), lines: inside.Lines}
 	if scene := inside.Failure; scene != nil {
 		f.GradientsOn = scene.GradientsOn
+		f.ModelFrozen = scene.Model != nil && scene.Model.Parameters > 0 && scene.Model.TrainedParameters == 0
 		f.Scopes = each(scene.Scopes, func(s *trace.Scope) { s.File = stack.CellName(inside.Cells, s.File) })
 		f.Networks = each(scene.Networks, func(n *trace.Network) { n.File = stack.CellName(inside.Cells, n.File) })
 	}

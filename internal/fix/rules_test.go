@@ -21,6 +21,12 @@ for epoch in range(9):
         total += loss`,
 			want: "+    with torch.no_grad():\n+        for x in held_out:",
 		},
+		"a frozen model, which keeps no graph": {
+			files: "\nfor x in requests:\n    answer = model(x)  # fails", frozen: true, never: "no_grad",
+		},
+		"the same model before it is frozen": {
+			files: "\nfor x in requests:\n    answer = model(x)  # fails", want: "no_grad",
+		},
 		"a function that training calls too": {
 			files: `
 def loss_of(x):

@@ -23,6 +23,8 @@ type scene struct {
 	verdict judge.Verdict
 	// inference says that gradients were off.
 	inference bool
+	// frozen says that no parameter of the running model requires a gradient.
+	frozen bool
 	// variables and networks are those of the outermost frame.
 	variables []trace.Value
 	networks  []trace.Network
@@ -55,7 +57,7 @@ func (s scene) facts(failing []stack.Frame) facts {
 		Verdict: cmp.Or(s.verdict, judge.Shortfall), Phase: stack.Forward, Room: room, Need: need, Requested: units.GiB,
 		Parts: map[string]int64{"activations": activations}, GradientsOn: !s.inference, Stack: calls,
 		Holders: s.holders, Live: []live{{calls, stack.Forward, room - 2*units.GiB, 40}},
-		Networks: each(s.networks, place),
+		Networks: each(s.networks, place), ModelFrozen: s.frozen,
 	}
 	if s.variables != nil {
 		f.Scopes = []trace.Scope{{File: outermost.File, Line: outermost.Line, Variables: s.variables}}

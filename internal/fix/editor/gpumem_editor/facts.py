@@ -126,6 +126,7 @@ class Facts:
     parts: Dict[str, int] = field(default_factory=dict)  # of the need, by kind of tensor
     requested: int = 0
     gradients_on: bool = False
+    model_frozen: bool = False  # none of the running model's parameters requires a gradient
     can_expand: bool = False  # PyTorch ran without expandable segments
     host_spare: int = 0
     stack: List[Frame] = field(default_factory=list)  # of the request that failed, innermost first

@@ -47,7 +47,8 @@ def _has_graphs(job: Job) -> bool:
     has_kept_graph = any(holder.kind in ("graph", "sum") for holder in job.facts.holders)
     has_named_graph = any(variable.has_graph() for scope in job.facts.scopes for variable in scope.variables)
     # A library's loop turns gradients off for the model's call alone.
-    is_recording = job.facts.gradients_on and any(frame.function == "_call_impl" for frame in job.facts.stack)
+    is_in_model = any(frame.function == "_call_impl" for frame in job.facts.stack)
+    is_recording = job.facts.gradients_on and is_in_model and not job.facts.model_frozen
     return is_recording or has_kept_graph or has_named_graph or job.facts.phase == "backward"
 
 
