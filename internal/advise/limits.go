@@ -9,7 +9,13 @@ import (
 // wordingRules are for messages that name their own cause.
 var wordingRules = []Rule{
 	{
-		When: Hint(logged.BlockTooLarge),
+		When: All(Hint(logged.BlockTooLarge), Form(logged.MPS)),
+		Offer: Keeping(Other, "Work that tensor of {size} out in chunks, as with sliced attention or tiles, or lower "+
+			"the batch, the length or the resolution. No setting lifts Metal's limit on one buffer."),
+		Values: func(c *Case) Values { return Values{"size": units.Bytes(c.Said().Requested)} },
+	},
+	{
+		When: All(Hint(logged.BlockTooLarge), Not(Form(logged.MPS))),
 		Offer: Keeping(Other, "Keep each tensor under {size}: work that one out in chunks, as with sliced attention "+
 			"or tiles, or lower the batch or the resolution."),
 		Values: func(c *Case) Values { return Values{"size": units.Bytes(c.Said().Cap)} },

@@ -46,7 +46,7 @@ var secondThoughts = []Rule{
 		"If the job is alone on the card, the driver's pool was in pieces. Use PyTorch's own allocator in place of "+
 			"backend:cudaMallocAsync. Untested. {notes}"),
 	{
-		When: All(Form(logged.MPS), Either(MayBeShort, Limit)),
+		When: All(Form(logged.MPS), Either(MayBeShort, Limit), Not(Hint(logged.BlockTooLarge))),
 		Offer: Keeping(Cap, "The limit is PyTorch's own. If the Mac has RAM to spare, lift it. A job that then takes "+
 			"too much can freeze the system.", edit.Env("PYTORCH_MPS_HIGH_WATERMARK_RATIO").To("0.0")),
 	},

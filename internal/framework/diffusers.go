@@ -16,17 +16,18 @@ var diffusers = Record{
 			stack.In("diffusers/models/autoencoder", stack.ImageDecoder, "decode", "_decode"),
 		},
 	},
+	Checked: "the source of 0.35.2, run on a CPU",
 	Advice: Advice{
 		Rules: Only(Shortfall, []Rule{
 			{
 				When: All(inPipeline, At(stack.ImageDecoder)),
 				Offer: Changing(Other, "It failed while decoding the image. Decode it in tiles: call the pipeline's "+
-					"vae.enable_tiling(). Pixels along the tiles' edges change slightly."),
+					"vae.enable_tiling(), which most VAEs have. Pixels along the tiles' edges change slightly."),
 			},
 			{
 				When: All(Not(inPipeline), At(stack.ImageDecoder)),
 				Offer: Changing(Other, "It failed while decoding the image. Decode it in tiles: call the VAE's "+
-					"enable_tiling(). Pixels along the tiles' edges change slightly."),
+					"enable_tiling(), which most have. Pixels along the tiles' edges change slightly."),
 			},
 			{
 				When: All(inPipeline, At(stack.OffloadHook)),

@@ -18,12 +18,14 @@ var geometric = Record{
 			stack.In("conv/graph_conv.py", stack.EdgeMessages),
 		},
 	},
+	Checked: "the source of 2.7.0, run on a CPU",
 	Advice: Advice{
 		Rules: []Rule{{
 			When: All(Shortfall, At(stack.EdgeMessages)),
 			Offer: Reordering(Other, "This layer makes a tensor with a row for every edge, unless its adjacency is "+
 				"sparse. In place of edge_index, pass the transposed matrix: "+
-				"torch_geometric.utils.to_torch_csr_tensor of edge_index.flip(0)."),
+				"torch_geometric.utils.to_torch_csr_tensor of edge_index.flip(0), with the number of nodes as its "+
+				"size. GINEConv saves nothing by it."),
 		}},
 		Rewords: map[*Remedy]*Remedy{SmallerBatch: smallerGraphs, SmallerInferenceBatch: smallerGraphs},
 	},

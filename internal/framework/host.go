@@ -61,9 +61,7 @@ var hostWording = logged.Wording{FailsOnce: true, Clauses: []logged.Clause{
 	logged.Fails(logged.Host, "Unable to allocate|for an array", `Unable to allocate {requested} \.? for an array`,
 		logged.CPUAllocator),
 	logged.Fails(logged.Host, "ran out of memory|trying to allocate",
-		`Allocator \((cpu|mklcpu|\w*host_bfc)\) ran out of memory trying to allocate {requested} (\(rounded|`+
-			`\. Current)`,
-		logged.CPUAllocator),
+		`Allocator \((cpu|mklcpu|\w*host_bfc)\)`+poolRanOut, logged.CPUAllocator),
 	logged.Fails(logged.Host, "OOM when allocating|by allocator", tensorflowTensor+`…device:CPU:\d+ by allocator`,
 		logged.CPUAllocator),
 	logged.Fails(logged.Host, "requires more system", `model requires more system memory \({requested}\) than is`,

@@ -13,7 +13,7 @@ var mmdet = Record{
 		Modules:  []string{"mmdet/models/", "mmdet/core/", "mmdet/structures/"},
 		Frames:   []stack.FrameRule{stack.In("max_iou_assigner.py", stack.BoxAssignment)},
 	},
-	Checked: "public copies of max_iou_assigner.py, 2.x and 3.x",
+	Checked: "the source of 3.3.0, and public copies of 2.x's max_iou_assigner.py",
 	Advice: Advice{
 		Traps: []Rule{{
 			When: All(Either(Shortfall, Fragmentation), At(stack.BoxAssignment)),
@@ -24,7 +24,8 @@ var mmdet = Record{
 		Rewords: map[*Remedy]*Remedy{
 			SmallerBatch: Changing(Batch,
 				LowerTheBatch+" That is train_dataloader.batch_size, or samples_per_gpu before 3.0."),
-			Checkpoint: Keeping(Checkpointing, Recompute, edit.Argument("the model's backbone", "with_cp").To(true)),
+			Checkpoint: Keeping(Checkpointing, Recompute+" ResNet and Swin have this setting. CSPNeXt and the "+
+				"Darknets do not.", edit.Argument("the model's backbone", "with_cp").To(true)),
 		},
 	},
 }

@@ -9,7 +9,7 @@ import (
 
 var onnxruntime = Record{
 	Signs:   stack.Framework{Name: "onnxruntime"},
-	Checked: "bfc_arena.cc, of an unrecorded version",
+	Checked: "the strings of 1.26.0's CPU library, and microsoft/onnxruntime b57f388 and 0521eb9",
 	Wording: &onnxruntimeWording,
 	Advice: Advice{Rules: []Rule{
 		{
@@ -34,4 +34,6 @@ var onnxruntimeWording = logged.Wording{Clauses: []logged.Clause{
 		`Available memory of \d+ is smaller than requested bytes of {requested}`, logged.OwnLimit),
 	logged.Fails(logged.Refused, "allocate memory for|requested buffer|buffer of size",
 		`Failed to allocate memory for requested buffer of size {requested}`),
+	// Outside the arena, as for the weights or a library's handle.
+	logged.Fails(logged.Refused, "CUDA failure|hostname=", `CUDA failure 2: out of memory ; GPU={device} ; hostname=`),
 }}

@@ -9,7 +9,7 @@ import (
 
 var paddle = Record{
 	Signs:   stack.Framework{Name: "paddle"},
-	Checked: "cuda_allocator.cc, of an unrecorded version",
+	Checked: "PaddlePaddle/Paddle 61a4b08, 06dc365 and 3472d9e",
 	Wording: &paddleWording,
 	Advice: Advice{Rules: []Rule{
 		{
@@ -25,10 +25,16 @@ var paddle = Record{
 	}},
 }
 
+// paddleSize captures a size, whose smallest units Paddle writes as kB and B. The bytes may follow in brackets.
+func paddleSize(fact logged.Fact) string {
+	return `({` + string(fact) + `:KiB} kB|{` + string(fact) + `} B?) (\([\d.]+B\))?`
+}
+
 var paddleWording = logged.Wording{Clauses: []logged.Clause{
 	logged.Fails(logged.Refused, "Cannot allocate|available memory",
-		`Cannot allocate {requested} memory on GPU {device}, ({used} memory has been allocated and)? `+
-			`available memory is only {free}`),
+		`Cannot allocate `+paddleSize(logged.Requested)+` memory on GPU (Virtual Memory)? {device}, `+
+			`(`+paddleSize(logged.Used)+` memory has been allocated and)? available memory is only `+
+			paddleSize(logged.Free)),
 	logged.Says(logged.Sequel, "Currently `|the maximum GPU",
 		`Currently .FLAGS_gpu_memory_limit_mb. is {cap:MiB} (, so the maximum GPU)?`, logged.OwnLimit),
 }}

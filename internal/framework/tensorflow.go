@@ -9,7 +9,7 @@ import (
 
 var tensorflow = Record{
 	Signs:   stack.Framework{Name: "tensorflow", Packages: []string{"tensorflow"}},
-	Checked: "public reports",
+	Checked: "the strings of 2.19.1's CPU library, and openxla/xla 80c095f and 001918b",
 	Wording: &xlaWording,
 	Advice: Advice{Rules: []Rule{
 		{

@@ -11,19 +11,32 @@ const (
 	growsPool    logged.Fact = "grows pool"
 )
 
-const tensorflowTensor = `OOM when allocating tensor with shape (?P<tensor>\[[\d,]+\] and type \w+?) on /`
+const (
+	// tensorflowTensor leaves a scalar's size unknown.
+	tensorflowTensor = `OOM when allocating tensor with shape ((?P<tensor>\[[\d,]+\] and type \w+?)|` +
+		`\[\] and type \w+?) on /`
+	// poolRanOut follows the allocator's name. A size under 1 KiB has a bare B. The same words with "freed_by_count"
+	// after the size are a harmless warning.
+	poolRanOut = ` ran out of memory trying to allocate {requested} B? (\(rounded|\. Current)`
+)
 
 // xlaWording is JAX's and TensorFlow's, which share an allocator.
 var xlaWording = logged.Wording{ProgramBy: xlaProgram, Clauses: []logged.Clause{
-	// The same words with "freed_by_count" after the size are a harmless warning.
 	logged.Fails(logged.Refused, "_bfc) ran|trying to allocate",
-		`Allocator \(GPU_{device}_bfc\) ran out of memory trying to allocate {requested} (\(rounded|\. Current)`),
+		`Allocator \(GPU_{device}_bfc\)`+poolRanOut),
 	logged.Fails(logged.Refused, "Out of memory|trying to allocate",
 		`Out of memory while trying to allocate {requested} (with allocator GPU_{device}_bfc)?`, logged.JAX),
 	logged.Fails(logged.Refused, "allocate request|device ordinal",
-		`Failed to allocate request for {requested} \(\d+B\) on device ordinal {device}`, logged.JAX),
+		`Failed to allocate request for {requested} B? \(\d+B\) on device ordinal {device}`, logged.JAX),
 	logged.Fails(logged.Refused, "OOM when allocating|and type |by allocator", tensorflowTensor+`…device:GPU:{device}`,
 		logged.TensorFlow),
+	// A constant or a copy that is placed on a GPU. Nothing follows the type, so the types are spelled out.
+	logged.Fails(logged.Refused, "OOM when allocating|tensor of shape", `OOM when allocating tensor of shape `+
+		`(?P<tensor>\[[\d,]+\] and type (float|double|half|bfloat16|bool|(u?int|complex)(8|16|32|64|128))?)`,
+		logged.TensorFlow),
+	// The driver's own pool prints this before the exception. Its Stats are passed over, since their Limit is none.
+	logged.Says(logged.Setting, "Reported by CUDA|memory/Total",
+		`Reported by CUDA: Free memory/Total memory: {free}/{total}`),
 	logged.Fails(logged.Refused, "from device|CUDA_ERROR_OUT",
 		`failed to allocate … from device: (RESOURCE_EXHAUSTED: :?)? CUDA_ERROR_OUT_OF_MEMORY`, logged.BackedOff),
 	logged.Says(logged.Sequel, "MaxInUse:", `Limit: {pool} … InUse: {allocated} … MaxInUse:`),

@@ -61,7 +61,7 @@ const (
 	PastReserve
 	// PoolRefused means that a MemPool's own allocator gave no memory.
 	PoolRefused
-	// BlockTooLarge means that the device takes no single block larger than Cap.
+	// BlockTooLarge means that the device takes no single block larger than Cap, which may be Unknown.
 	BlockTooLarge
 )
 

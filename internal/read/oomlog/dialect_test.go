@@ -130,6 +130,12 @@ func TestOtherVersionsWordings(t *testing.T) {
 			"/job:localhost/replica:0/task:0/device:GPU:1 by allocator GPU_1_bfc"},
 		{"", 4 * mib, "OOM when allocating tensor with shape[1024,1024] and type float on " +
 			"/job:localhost/replica:0/task:0/device:CPU:0 by allocator cpu"},
+		{"tensorflow", 4 * mib, "OOM when allocating tensor of shape [1024,1024] and type float\n2 errors"},
+		{"tensorflow", none, "OOM when allocating tensor with shape[] and type float on " +
+			"/job:localhost/replica:0/task:0/device:GPU:0 by allocator GPU_0_bfc"},
+		{"tensorflow", 512, "Allocator (GPU_0_bfc) ran out of memory trying to allocate 512B (rounded to 512)"},
+		{"", 512, "Allocator (gpu_host_bfc) ran out of memory trying to allocate 512B (rounded to 512)"},
+		{"jax", 512, "Failed to allocate request for 512B (512B) on device ordinal 0"},
 		{"ollama", none, "Error: llama runner process has terminated: cudaMalloc failed: out of memory"},
 		{"llama.cpp", none, "CUDA error: out of memory\n  current device: 0, in function alloc at ggml-cuda.cu:370"},
 		{"cupy", 512, "OutOfMemoryError: out of memory to allocate 512 bytes (total 4096 bytes)"},
@@ -137,6 +143,12 @@ func TestOtherVersionsWordings(t *testing.T) {
 		{"onnxruntime", 4096, "Failed to allocate memory for requested buffer of size 4096\n2026-01-02 10:11:12 done"},
 		{"paddle", mib, "Out of memory error on GPU 0. Cannot allocate 1.000000MB memory on GPU 0, " +
 			"available memory is only 0.500000MB."},
+		{"paddle", 512 << 10, "Cannot allocate 512.000000kB memory on GPU 0, available memory is only 0.000000B."},
+		{"paddle", mib, "Cannot allocate 1MB(1048576B) memory on GPU 0, available memory is only 2kB(2048B)."},
+		{"paddle", 256, "Cannot allocate 256.000000B memory on GPU 0, available memory is only 0.000000B."},
+		{"paddle", 2 * gib, "Cannot allocate 2.000000GB memory on GPU Virtual Memory 0, 14.750000GB memory has " +
+			"been allocated and available memory is only 1.000000GB."},
+		{"onnxruntime", none, "CUDA failure 2: out of memory ; GPU=1 ; hostname=node1 ; expr=cudaMalloc(&p, size);"},
 		{"nccl", 4096, "NCCL WARN Cuda failure 'out of memory'\nNCCL WARN Failed to CUDA calloc async 4096 bytes"},
 		{"", none, "kernel: Out of memory: Killed process 7 (python)"},
 		{"", none, "srun: error: node1: task 0: Out Of Memory\nslurmstepd: error: Detected 2 oom-kill event(s) in"},

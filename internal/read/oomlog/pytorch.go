@@ -26,6 +26,7 @@ var pytorchTriggers = []trigger{
 	{text: "ALLOC_FAILED", alone: true},
 	{text: "NVML_SUCCESS", alone: true},
 	{text: "MemoryAllocation", alone: true},
+	{text: "Invalid buffer size", alone: true},
 }
 
 // pytorchBeside is what PyTorch prints apart from its message. Checked against the reports of 2.13.
@@ -75,6 +76,9 @@ func (p passage) mayHaveFigures(lookBack int) bool {
 
 // figures reads the message that the trigger belongs to. lookBack is how far before the trigger it may have begun.
 func (p passage) figures(lookBack int, wordings wordingCache) (logged.Figures, bool) {
+	if strings.HasPrefix(p.text[p.hit:], metalLimitPhrase) {
+		return parseMetalLimit(p.text[p.hit:min(p.hit+context, len(p.text))])
+	}
 	from, near := p.near(lookBack)
 	at := strings.Index(near, requestPhrase)
 	if behind := strings.LastIndex(near[:min(p.hit-from+len(requestPhrase), len(near))], requestPhrase); behind >= 0 {
@@ -122,6 +126,8 @@ const (
 	requestPhrase = "Triedtoallocate"
 	// blockLimitPhrase is from Intel's extension, on cards that cannot address more in one block.
 	blockLimitPhrase = "withsizelargerthan"
+	// metalLimitPhrase is the same on a Mac. It does not say what the limit is.
+	metalLimitPhrase = "Invalidbuffersize"
 )
 
 var (
@@ -270,6 +276,14 @@ func contextsAmong(sizes []int64) (sum int64) {
 		sum += size
 	}
 	return sum
+}
+
+// parseMetalLimit goes by the size too, since other programs use these words for other faults.
+func parseMetalLimit(text string) (logged.Figures, bool) {
+	const leastLimit = 256 * units.MiB
+	f := logged.UnknownFigures(logged.MPS)
+	f.Backend, f.Hint, f.Requested = "MPS", logged.BlockTooLarge, sizeAfter(text, metalLimitPhrase+":")
+	return f, f.Requested >= leastLimit
 }
 
 func parseAsync(text string) logged.Figures {
