@@ -1,7 +1,5 @@
 package allocator
 
-import "slices"
-
 // TieBreak is how the allocator chooses between free blocks of one size.
 type TieBreak uint8
 
@@ -48,7 +46,7 @@ type Allocator struct {
 	blocks []block
 	spare  []blockID
 	caches []cache
-	owned  []blockID // by tensor
+	owners owners
 	// waiting holds tensors that were pending at some time since the last release.
 	waiting []int
 	// idle holds every block that could give memory back to the driver, among others that once could.
@@ -63,9 +61,6 @@ type Allocator struct {
 func New(config Config) *Allocator {
 	return &Allocator{Config: config, blocks: make([]block, 1), lowest: 1 << 63}
 }
-
-// Expect makes room for tensors with names below count, so that a long replay does not keep growing its table.
-func (a *Allocator) Expect(count int) { a.owned = slices.Grow(a.owned, count) }
 
 // Malloc serves a request as PyTorch would. When ok is false, PyTorch would raise its out-of-memory error.
 func (a *Allocator) Malloc(request Request) (address uint64, ok bool) {
@@ -97,7 +92,7 @@ func (a *Allocator) Malloc(request Request) (address uint64, ok bool) {
 
 // Defer lets go of a tensor whose block another stream still uses. Free, or the next EmptyCache, completes it.
 func (a *Allocator) Defer(tensor int) {
-	if b := &a.blocks[a.owned[tensor]]; b.state == live {
+	if b := &a.blocks[a.owners.blockOf(tensor)]; b.state == live {
 		b.state = pending
 		a.Allocated -= b.size
 		a.waiting = append(a.waiting, tensor)
@@ -106,14 +101,14 @@ func (a *Allocator) Defer(tensor int) {
 
 // Free returns a tensor's block to the cache, unless it is there already.
 func (a *Allocator) Free(tensor int) {
-	id := a.owned[tensor]
+	id := a.owners.blockOf(tensor)
 	if id == 0 {
 		return
 	}
 	if a.blocks[id].state == live {
 		a.Allocated -= a.blocks[id].size
 	}
-	a.owned[tensor] = 0
+	a.owners.remove(tensor)
 	a.deposit(a.merge(id, free))
 }
 
@@ -142,10 +137,7 @@ func (a *Allocator) cacheFor(stream int, small bool) int32 {
 }
 
 func (a *Allocator) own(tensor int, id blockID) {
-	for tensor >= len(a.owned) {
-		a.owned = append(a.owned, 0)
-	}
-	a.owned[tensor] = id
+	a.owners.add(tensor, id)
 	a.blocks[id].state = live
 	a.Allocated += a.blocks[id].size
 	a.PeakAllocated = max(a.PeakAllocated, a.Allocated)

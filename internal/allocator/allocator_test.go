@@ -186,7 +186,7 @@ func TestRandomWorkKeepsTheInvariants(t *testing.T) {
 					}
 					checkBlocks(t, a)
 				}
-				for tensor := range a.owned {
+				for tensor := range len(a.owners.pages) * tensorsInAPage {
 					a.Free(tensor)
 				}
 				if a.EmptyCache(); a.Reserved != 0 || a.Retries == 0 {

@@ -5,7 +5,7 @@ import "slices"
 // EmptyCache completes pending frees and returns all that it can to the driver, as torch.cuda.empty_cache does.
 func (a *Allocator) EmptyCache() {
 	for _, tensor := range a.waiting {
-		if a.blocks[a.owned[tensor]].state == pending {
+		if a.blocks[a.owners.blockOf(tensor)].state == pending {
 			a.Free(tensor)
 		}
 	}

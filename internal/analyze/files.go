@@ -130,10 +130,12 @@ func (w worker) analyzeSnapshot(file input.File, content *input.Content) (report
 	if err != nil {
 		return nil, err
 	}
-	releaseDecoder(content)
+	releaseScratch(content)
 	var analyses []*Analysis
 	for _, device := range devices {
-		a := analyzeDevice(file.Name(), timeline.Build(recording, device), w.Card)
+		t := timeline.Build(recording, device)
+		releaseScratch(content)
+		a := analyzeDevice(file.Name(), t, w.Card)
 		a.Report.Drawing = drawing.Of(a.Measured, w.Draw)
 		if w.Note != nil {
 			w.Note(a)
@@ -152,9 +154,9 @@ func (w worker) analyzeSnapshot(file input.File, content *input.Content) (report
 	return reports, nil
 }
 
-// releaseDecoder returns a large file's memo to the system. It lies in pieces among the events, so the timeline's long
-// arrays could not use it again.
-func releaseDecoder(content *input.Content) {
+// releaseScratch returns to the system what a stage used on a large file: the decoder's memo, or the timeline's index.
+// The collector would wait until the heap had doubled, and the memo's pieces are too short for the timeline's arrays.
+func releaseScratch(content *input.Content) {
 	const large = 32 * units.MiB
 	if content.BytesRead() > large {
 		debug.FreeOSMemory()

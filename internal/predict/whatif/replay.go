@@ -26,7 +26,6 @@ func (m *Model) replay(config allocator.Config) tally {
 	if recorded && !a.Adopt(m.older) {
 		a, recorded = allocator.New(config), false
 	}
-	a.Expect(len(m.timeline.Blocks) + 1)
 	var result tally
 	for r := range m.requests() {
 		adopted := recorded && r.Event == timeline.Start && r.Action == workload.Alloc
