@@ -93,7 +93,11 @@ type Point struct {
 }
 
 // Curve is one figure through the readings that have it.
-func (s *Series) Curve(figure Figure) (curve []Point) {
+func (s *Series) Curve(figure Figure) []Point {
+	if !slices.ContainsFunc(s.Readings, func(r Reading) bool { return r.Bytes[figure] != Unknown }) {
+		return nil
+	}
+	curve := make([]Point, 0, len(s.Readings))
 	for _, reading := range s.Readings {
 		if reading.Bytes[figure] != Unknown {
 			curve = append(curve, Point{At: reading.At, Bytes: reading.Bytes[figure]})

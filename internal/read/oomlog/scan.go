@@ -20,7 +20,8 @@ const (
 	// copiesSearched is how many copies of a message are searched for a traceback.
 	copiesSearched = 3
 
-	chunkSize = 1 << 20
+	// A log that ends within its first chunk is tidied as a whole. Later chunks stay in a core's cache.
+	firstChunkSize, chunkSize = 1 << 20, 128 << 10
 	// lookBehind holds a traceback, and lookAhead a message that was wrapped and padded.
 	lookBehind = 32 << 10
 	lookAhead  = 8 << 10
@@ -68,7 +69,7 @@ func Scan(source io.Reader) (*Log, error) {
 		settings: map[*logged.Wording]notes{}, latest: map[*logged.Wording]*Message{},
 		cards: notes{}, summaries: notes{},
 	}
-	buffer := make([]byte, 0, lookBehind+chunkSize+lookAhead)
+	buffer := make([]byte, 0, lookBehind+firstChunkSize+lookAhead)
 	var linesBefore int64 // of buffer[0]
 	for done := 0; ; {
 		n, err := io.ReadFull(source, buffer[len(buffer):cap(buffer)])
@@ -87,7 +88,11 @@ func Scan(source io.Reader) (*Log, error) {
 		s.scanChunk(buffer, done, end, linesBefore)
 		dropped := end - lookBehind
 		s.base, linesBefore = s.base+int64(dropped), linesBefore+int64(bytes.Count(buffer[:dropped], []byte{'\n'}))
-		buffer, done = buffer[:copy(buffer, buffer[dropped:])], lookBehind
+		kept := buffer[dropped:]
+		if done == 0 {
+			buffer = make([]byte, 0, lookBehind+chunkSize+lookAhead)
+		}
+		buffer, done = append(buffer[:0], kept...), lookBehind
 	}
 }
 

@@ -139,7 +139,8 @@ func TestWrappingAtAnyWidthChangesNothing(t *testing.T) {
 }
 
 func TestAMessageIsFoundAcrossTheEdgeOfAChunk(t *testing.T) {
-	for _, edge := range []int{lookBehind + chunkSize, lookBehind + chunkSize + lookAhead} {
+	const first, second = lookBehind + firstChunkSize, lookBehind + firstChunkSize + chunkSize
+	for _, edge := range []int{first, first + lookAhead, second, second + lookAhead} {
 		for offset := 0; offset < len(modern); offset += 23 {
 			text := strings.Repeat("\n", edge-offset) + modern + strings.Repeat("\n", 2*lookAhead)
 			if messages := scan(t, text); len(messages) != 1 || messages[0].Figures != modernFigures ||

@@ -43,7 +43,8 @@ type Collector struct {
 
 	table   *table
 	summary summary
-	tokens  []token
+	// line and lineAbove are scratch for the parser.
+	line, lineAbove proseLine
 	// above is the last line that gave no reading. Many a job prints its step there, and its memory below.
 	above []byte
 	// tail is the end of the text so far.
@@ -106,7 +107,7 @@ func (c *Collector) take(raw []byte, offset int64) bool {
 	}
 	for _, s := range samples {
 		if s.step == unknown && s.epoch == unknown && c.table == nil && len(c.above) > 0 {
-			s.step, s.epoch = countersIn(logtext.WithoutColours(string(c.above)), &c.tokens)
+			s.step, s.epoch = countersIn(logtext.WithoutColours(string(c.above)), &c.lineAbove)
 		}
 		c.add(s, offset)
 	}
@@ -126,7 +127,7 @@ func (c *Collector) samplesIn(line string) []sample {
 	if samples, isPart := c.summary.read(line); isPart {
 		return samples
 	}
-	if samples := readProse(line, &c.tokens); len(samples) > 0 {
+	if samples := readProse(line, &c.line); len(samples) > 0 {
 		return samples
 	}
 	if !strings.ContainsAny(line, ":=") {

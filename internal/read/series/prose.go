@@ -35,7 +35,8 @@ type proseLine struct {
 	ofPart bool
 }
 
-func readProse(text string, scratch *[]token) []sample {
+// readProse's result lies in scratch, and lasts until that is next used.
+func readProse(text string, scratch *proseLine) []sample {
 	if slices.ContainsFunc(notReadings, func(phrase string) bool { return strings.Contains(text, phrase) }) {
 		return nil
 	}
@@ -43,14 +44,15 @@ func readProse(text string, scratch *[]token) []sample {
 }
 
 // countersIn returns the step and the epoch that a line counts. Either may be unknown.
-func countersIn(text string, scratch *[]token) (step, epoch float64) {
+func countersIn(text string, scratch *proseLine) (step, epoch float64) {
 	line := parseProse(text, scratch)
 	return line.step, line.epoch
 }
 
-func parseProse(text string, scratch *[]token) *proseLine {
-	*scratch = tokensOf(text, (*scratch)[:0])
-	line := &proseLine{text: text, tokens: *scratch, all: labelOf(*scratch), sample: newSample()}
+// parseProse takes over the room of an earlier line.
+func parseProse(text string, line *proseLine) *proseLine {
+	tokens := tokensOf(text, line.tokens[:0])
+	*line = proseLine{text: text, tokens: tokens, all: labelOf(tokens), sample: newSample(), done: line.done[:0]}
 	line.namesFollow = line.hasNamesAfterSizes()
 	for at := 0; at < len(line.tokens); at++ {
 		if line.tokens[at].kind == number {
@@ -149,7 +151,11 @@ func (l *proseLine) readNumber(at int) int {
 	if l.namesFollow && l.unitAt(last+1) > 0 {
 		name = l.after(last + 1)
 	}
-	for i, named := range labelsOfRow(name, len(row)) {
+	labels := []label{labelOf(name)}
+	if len(row) > 1 {
+		labels = labelsOfRow(name, len(row))
+	}
+	for i, named := range labels {
 		l.readSize(row[i], named, max(l.unitAt(last+1), 0))
 	}
 	return last
@@ -158,9 +164,6 @@ func (l *proseLine) readNumber(at int) int {
 // labelsOfRow shares a name out among sizes. With one name for two, the second is what the first is a part of.
 func labelsOfRow(name []token, sizes int) []label {
 	whole := labelOf(name)
-	if sizes == 1 {
-		return []label{whole}
-	}
 	var labels []label
 	for len(name) > 0 {
 		end := slices.IndexFunc(name, func(t token) bool { return t.text == "/" })
@@ -283,7 +286,9 @@ func (l *proseLine) samples() (samples []sample) {
 	if l.ofPart {
 		return nil
 	}
-	for _, s := range append(l.done, l.sample) {
+	l.done = append(l.done, l.sample)
+	samples = l.done[:0]
+	for _, s := range l.done {
 		if !l.all.has(saysGPU) && (onHost || !inLoop) {
 			s.bytes[readings.Used] = unknown
 		}

@@ -28,14 +28,21 @@ func isDigit(b byte) bool { return b >= '0' && b <= '9' }
 func isUpper(b byte) bool { return b >= 'A' && b <= 'Z' }
 func isLower(b byte) bool { return b >= 'a' && b <= 'z' }
 
-func tokensOf(line string, tokens []token) []token {
-	lower := []byte(line)
-	for i, b := range lower {
+// lowerASCII keeps every byte in its place, which strings.ToLower does not.
+func lowerASCII(text string) string {
+	var lower strings.Builder
+	lower.Grow(len(text))
+	for _, b := range []byte(text) {
 		if isUpper(b) {
-			lower[i] += 'a' - 'A'
+			b += 'a' - 'A'
 		}
+		lower.WriteByte(b)
 	}
-	text := string(lower)
+	return lower.String()
+}
+
+func tokensOf(line string, tokens []token) []token {
+	text := lowerASCII(line)
 	for at := 0; at < len(line); {
 		kind, end := mark, at+1
 		switch b := line[at]; {

@@ -52,6 +52,10 @@ func (c *Collector) add(s sample, offset int64) {
 	if !s.time.IsZero() {
 		p.time = s.time.UnixMicro()
 	}
+	if len(t.points) == cap(t.points) {
+		// append grows a long slice by a quarter at a time, and leaves four times its size as garbage.
+		t.points = slices.Grow(t.points, len(t.points))
+	}
 	t.points = append(t.points, p)
 }
 
@@ -133,6 +137,7 @@ func (t *track) laidOut(sampled bool) *readings.Series {
 	} else {
 		series.Axis, places = readings.Count, numbered(t.points, sampled)
 	}
+	series.Readings = make([]readings.Reading, 0, len(t.points))
 	for i, p := range t.points {
 		last := len(series.Readings) - 1
 		switch {

@@ -57,6 +57,8 @@ type page struct {
 	Style
 	out bytes.Buffer
 	err error
+	// rows is nil until the first table.
+	rows *rowWriter
 }
 
 func (p *page) flush(w io.Writer) error {

@@ -1,15 +1,8 @@
 package text
 
 import (
-	"bytes"
-	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/charmbracelet/x/ansi"
-	"github.com/olekukonko/tablewriter"
-	"github.com/olekukonko/tablewriter/renderer"
-	"github.com/olekukonko/tablewriter/tw"
 
 	"gpumem/internal/printable"
 	"gpumem/internal/report/view"
@@ -19,11 +12,7 @@ const (
 	gap = "  "
 	// longestUnbroken is the longest word that a table makes room for.
 	longestUnbroken = 36
-	// longestCell bounds the work of wrapping, which grows with the square of a cell's words.
-	longestCell = 2000
 )
-
-var alignments = map[byte]tw.Align{'l': tw.AlignLeft, 'r': tw.AlignRight, 'b': tw.AlignLeft}
 
 // viewTable prints nothing for nil. Bars follow only figures, and only if they have room.
 func (p *page) viewTable(t *view.Table) {
@@ -205,23 +194,6 @@ func narrowed(rows [][]string, align string, hasHeader bool, room int) []int {
 	return widths
 }
 
-// glue stands for a space at which tablewriter must not break. It is a private-use character, one column wide.
-const glue = "\ue000"
-
-// breakable leaves a cell's spaces only where it may wrap: not before a size's unit, and also inside a word that is
-// too long for the column, which would otherwise be cut off.
-func breakable(cell string, width int) string {
-	if widthOf(cell) <= width {
-		return strings.ReplaceAll(cell, " ", glue)
-	}
-	var pieces []string
-	for _, word := range cellWords(printable.Clip(cell, longestCell)) {
-		broken := ansi.Hardwrap(strings.ReplaceAll(word, " ", glue), width, true)
-		pieces = append(pieces, strings.Split(broken, "\n")...)
-	}
-	return strings.Join(pieces, " ")
-}
-
 // cellWords keeps a cell's indent, as part of its first word.
 func cellWords(cell string) []string {
 	words := wordsOf(cell)
@@ -229,30 +201,4 @@ func cellWords(cell string) []string {
 		words[0] = cell[:len(cell)-len(strings.TrimLeft(cell, " "))] + words[0]
 	}
 	return words
-}
-
-// rowLines has tablewriter wrap and align one row.
-func (p *page) rowLines(align string, widths []int, row []string) []string {
-	var alignment tw.CellAlignment
-	cells, padTo := make([]string, len(row)), tw.Mapper[int, int]{}
-	for i, cell := range row {
-		alignment.PerColumn = append(alignment.PerColumn, alignments[align[i]])
-		cells[i] = breakable(printable.Line(cell), widths[i])
-		padTo[i] = widths[i] + len(gap)
-	}
-	var rendered bytes.Buffer
-	table := tablewriter.NewTable(&rendered,
-		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
-			Borders: tw.BorderNone, Symbols: tw.NewSymbols(tw.StyleNone),
-			Settings: tw.Settings{Separators: tw.SeparatorsNone, Lines: tw.LinesNone},
-		})),
-		tablewriter.WithTrimSpace(tw.Off),
-		tablewriter.WithEastAsian(tw.Off),
-		tablewriter.WithRowAutoWrap(tw.WrapNormal),
-		tablewriter.WithPadding(tw.Padding{Right: gap, Overwrite: true}),
-		tablewriter.WithRowAlignmentConfig(alignment),
-		tablewriter.WithColumnWidths(padTo),
-	)
-	p.err = cmp.Or(p.err, table.Append(cells), table.Render())
-	return strings.Split(strings.ReplaceAll(strings.TrimSuffix(rendered.String(), "\n"), glue, " "), "\n")
 }
