@@ -14,6 +14,8 @@ func TestWhichStepsGetStacksAndWhatTheOthersAreGiven(t *testing.T) {
 	runPython(t, "testdata/test_history.py")
 }
 
+func TestWhenAJobWithNoOptimizerGetsStacks(t *testing.T) { runPython(t, "testdata/test_clock.py") }
+
 func runPython(t *testing.T, tests string) {
 	t.Parallel()
 	cmd := exec.Command(testkit.Program(t, "python3"), "-BS", tests)

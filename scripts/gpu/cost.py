@@ -1,6 +1,6 @@
 """Prints what gpumem run costs a job, beside the same job alone, for docs/performance.md. Needs a GPU and PyTorch.
 
-usage: cost.py GPUMEM mlp|llama|error|save|forks|lines [OTHER-GPUMEM]
+usage: cost.py GPUMEM mlp|llama|resnet|inference|error|save|forks|lines [OTHER-GPUMEM]
 
 OTHER-GPUMEM is another build, to be measured in the same turns.
 """
@@ -22,40 +22,41 @@ JOB = [sys.executable, os.path.join(os.path.dirname(os.path.abspath(__file__)), 
 Ways = Dict[str, List[str]]
 
 # A round is as long as the hook's period of samples, so that each round pays for one.
-STEPS_A_ROUND, ROUNDS = 31, 5
+STEPS_A_ROUND = 61
+SECONDS_OF_ROUNDS, LEAST_ROUNDS = 35, 3
 # Two processes of one program can differ by more than recording costs, so each way gets several.
-PROCESSES = 2
+PROCESSES = 3
 
 
 def step(ways: Ways, model: str) -> None:
     job_alone = [*JOB, "rounds", model]
     commands = {name: [*prefix, *job_alone] for name, prefix in ways.items()}
-    commands["run --every-stack"] = [*ways["run"], "--every-stack", "--max-entries", "500000", *job_alone]
     commands["PyTorch's events, with no stacks and no gpumem"] = [*job_alone, "events"]
     jobs = [(name, start(command)) for _ in range(PROCESSES) for name, command in commands.items()]
-    times: dict[str, list[float]] = {name: [] for name in commands}
-    for _, job in jobs:
-        begin_round(job)
+    jobs.append(("run --every-stack", start([*ways["run"], "--every-stack", "--max-entries", "500000", *job_alone])))
     for _, job in jobs:
         end_round(job)  # it was the warm-up
-    for _ in range(ROUNDS):
+    times: dict[str, list[float]] = {name: [] for name, _ in jobs}
+    deadline = time.monotonic() + SECONDS_OF_ROUNDS
+    while time.monotonic() < deadline or len(times["alone"]) < LEAST_ROUNDS * PROCESSES:
         for name, job in jobs:
-            begin_round(job)
+            print(STEPS_A_ROUND, file=job.stdin, flush=True)
             times[name].append(end_round(job))
     for name, each in times.items():
-        ratio = statistics.median(each) / statistics.median(times["alone"])
-        by_process = ", ".join(f"{statistics.median(each[first::PROCESSES]):.2f}" for first in range(PROCESSES))
-        print(f"| {model} | {name} | {statistics.median(each):.2f} ms ({by_process}) | {ratio:.3f} |", flush=True)
+        ratio = when_quiet(each) / when_quiet(times["alone"])
+        rounds = ", ".join(f"{ms:.2f}" for ms in each)
+        print(f"| {model} | {name} | {when_quiet(each):.2f} ms | {ratio:.3f} | {rounds} |", flush=True)
     with ThreadPoolExecutor(len(jobs)) as pool:
         list(pool.map(lambda named: named[1].communicate(), jobs))
 
 
+def when_quiet(times: list[float]) -> float:
+    """The lower quartile. Other work on a shared host slows some rounds by a third, and speeds none up."""
+    return statistics.quantiles(times, n=4, method="inclusive")[0]
+
+
 def start(command: list[str]) -> Any:
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
-
-
-def begin_round(job: Any) -> None:
-    print(STEPS_A_ROUND, file=job.stdin, flush=True)
 
 
 def end_round(job: Any) -> float:
@@ -103,6 +104,8 @@ def lines(run: list[str]) -> None:
         "late_failure": "the spike",
         "slow_leak": "the leak",
         "late_validation": "the validation",
+        "late_long_input": "the request",
+        "late_cache": "the cache",
     }
     with ThreadPoolExecutor(len(wanted)) as pool:
         print(*pool.map(check, wanted, wanted.values()), sep="\n")
@@ -113,12 +116,12 @@ def main(gpumem: str, measure: str, other: str = "") -> None:
         ways: Ways = {"alone": [], "run": [gpumem, "run", "--dir", folder]}
         if other:
             ways["other"] = [other, "run", "--dir", folder]
-        if measure in ("mlp", "llama"):
+        if measure in ("mlp", "llama", "resnet", "inference"):
             step(ways, measure)
         elif measure == "error":
             in_turns(ways, "trivial", 3)
         elif measure == "save":
-            side_by_side(ways, ["full_history", "full_history_of_stacks"])
+            side_by_side(ways, ["full_history", "full_history_of_stacks", "full_history_of_inference"])
         elif measure == "forks":
             in_turns(ways, "forks", 2)
         else:

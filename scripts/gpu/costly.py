@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import multiprocessing
+import os
 import statistics
 import sys
 import time
@@ -20,8 +21,10 @@ TOO_MUCH = 1 << 40
 SHORT_HISTORY, LONG_HISTORY = 500_000, 1_000_000
 # Far enough from the start, and from a sampled step, to have no stacks.
 LATE_STEP = 80
-# They are not timed: the caches are cold, and the hook takes stacks after a step that was slow.
-STEPS_AFTER_A_PAUSE = 2
+# The hook samples inference by its requests. With this many batches a step, 61 steps have one sample, as in training.
+BATCHES_A_STEP = 14
+# Neither is timed: the caches are cold, and the hook takes stacks after a step that was slow.
+STEPS_AFTER_A_PAUSE, SECONDS_AFTER_A_PAUSE = 2, 0.1
 
 
 def say(**figures: float) -> None:
@@ -30,6 +33,10 @@ def say(**figures: float) -> None:
 
 def take(size: int) -> Any:
     return torch.empty(size, dtype=torch.uint8, device="cuda")
+
+
+def cap_at(size: int) -> None:
+    torch.cuda.set_per_process_memory_fraction(size / torch.cuda.mem_get_info()[1])
 
 
 def stepper(model: Any, loss_of: Callable[[], Any]) -> Callable[[], None]:
@@ -48,6 +55,17 @@ def cpu_bound() -> Callable[[], None]:
     return stepper(model, lambda: model(torch.randn(64, 128, device="cuda")).mean())
 
 
+def inference() -> Callable[[], None]:
+    """It has no optimizer, so nothing marks its steps."""
+    model = mlp(128, 24).requires_grad_(False)
+
+    def step() -> None:
+        for _ in range(BATCHES_A_STEP):
+            model(torch.randn(64, 128, device="cuda"))
+
+    return step
+
+
 def llama() -> Callable[[], None]:
     """It is so narrow that the CPU sets its pace."""
     from transformers import LlamaConfig, LlamaForCausalLM
@@ -55,6 +73,23 @@ def llama() -> Callable[[], None]:
     config = LlamaConfig(vocab_size=1000, hidden_size=128, intermediate_size=256, num_hidden_layers=16, num_attention_heads=4)
     model, tokens = LlamaForCausalLM(config).cuda(), torch.randint(1000, (2, 32), device="cuda")
     return stepper(model, lambda: model(input_ids=tokens, labels=tokens).loss)
+
+
+def resnet() -> Callable[[], None]:
+    """Its images are so small that the CPU sets its pace."""
+    from torchvision.models import resnet50
+
+    model, images = resnet50().cuda(), torch.randn(2, 3, 64, 64, device="cuda")
+    return stepper(model, lambda: model(images).mean())
+
+
+def keep_to_one_core() -> None:
+    """Moves between cores change a step's time by more than recording does. The hook's thread stays free."""
+    core = max(os.sched_getaffinity(0))
+    for thread in map(int, os.listdir("/proc/self/task")):
+        with open(f"/proc/self/task/{thread}/comm") as name:
+            if thread == os.getpid() or "autograd" in name.read():
+                os.sched_setaffinity(thread, {core})
 
 
 def events_so_far() -> int:
@@ -65,11 +100,16 @@ def rounds(model: str, recording: str = "") -> None:
     """Runs as many steps as each line of input says, so that several processes can take turns."""
     if recording == "events":
         torch.cuda.memory._record_memory_history(context=None, max_entries=SHORT_HISTORY)
-    step = {"mlp": cpu_bound, "llama": llama}[model]()
+    step = {"mlp": cpu_bound, "llama": llama, "resnet": resnet, "inference": inference}[model]()
     while events_so_far() < SHORT_HISTORY:  # until it is full, a history also pays for its memory
         step()
+    say(ms=0)
     for line in sys.stdin:
+        keep_to_one_core()
+        warm_at = time.perf_counter() + SECONDS_AFTER_A_PAUSE
         for _ in range(STEPS_AFTER_A_PAUSE):
+            step()
+        while time.perf_counter() < warm_at:
             step()
         began = time.perf_counter()
         for _ in range(int(line)):
@@ -100,11 +140,17 @@ def full_history() -> None:
 
 
 def full_history_of_stacks() -> None:
-    """With no optimizer, every stack is taken."""
-    model, batch = mlp(128, 24), torch.randn(64, 128, device="cuda")
-    with torch.no_grad():
-        while events_so_far() < LONG_HISTORY:
-            model(batch)
+    """After a peak that nearly fills its room, every stack is taken."""
+    cap_at(4096 * MIB)
+    take(3600 * MIB)
+    torch.cuda.empty_cache()
+    full_history()
+
+
+def full_history_of_inference() -> None:
+    step = inference()
+    while events_so_far() < LONG_HISTORY:
+        step()
     fail()
 
 
@@ -148,12 +194,35 @@ def slow_leak() -> None:
 
 def late_validation() -> None:
     """Keeps every batch's graph, until a cap stops it."""
-    torch.cuda.set_per_process_memory_fraction(4096 * MIB / torch.cuda.mem_get_info()[1])
+    cap_at(4096 * MIB)
     step, model, outputs = cpu_bound(), mlp(256, 8), []
     for _ in range(LATE_STEP):
         step()
     while True:
         outputs.append(model(torch.randn(1024, 256, device="cuda")))  # the validation
+
+
+def late_long_input() -> None:
+    """A server that has been steady for long gets an input that is too large."""
+    cap_at(4096 * MIB)
+    model = mlp(128, 24).requires_grad_(False)
+
+    def serve(rows: int) -> None:
+        model(torch.randn(rows, 128, device="cuda"))  # the request
+
+    while events_so_far() < SHORT_HISTORY:
+        serve(64)
+    serve(1 << 20)
+
+
+def late_cache() -> None:
+    """A server that has been steady for long starts to keep its results."""
+    step, cache = inference(), []
+    while events_so_far() < SHORT_HISTORY:
+        step()
+    for _ in range(LATE_STEP):
+        step()
+        cache.append(torch.empty(64 * MIB, dtype=torch.uint8, device="cuda"))  # the cache
 
 
 if __name__ == "__main__":

@@ -6,80 +6,15 @@ import types
 import unittest
 
 import torch
-from gpumem_hook import inductor, schedule, settings, stacks, twins, unpatched
-from gpumem_hook.counters import Counters
-from gpumem_hook.history import History
-from torch.cuda.tape import Tape
+from gpumem_hook import inductor, stacks, twins
+from made_up_job import LAYERS, MIB, Job, at, is_sure
 
-GIVEN = {"MARKS": "absent", "STACKS": "python", "EVERY_STACK": "false", "MAX_ENTRIES": "60000", "FIRST_ENTRIES": "30000"}
-settings._SETTINGS.update({"GPUMEM_" + name: value for name, value in GIVEN.items()})
-
-MIB = 1 << 20
-LAYERS = 40
 LATE = 80  # no sample falls on it, or just after
-
-
-def at(*lines):
-    return [{"name": "f", "filename": "train.py", "line": line} for line in lines]
-
-
-class Job:
-    """Its events keep their true stack under the key "truth". A request takes a tenth of a millisecond."""
-
-    def __init__(self, seconds_a_request=1e-4):
-        torch.__version__, torch.cuda.state.started = "2.11.0", True
-        self.tape = torch.cuda.memory.tape = Tape({"segments": []})
-        self.now, self.seconds_a_request, self.address = 0.0, seconds_a_request, 0
-        unpatched.monotonic = lambda: self.now
-        self.counters = Counters(torch.cuda)
-        self.history = History(torch.cuda, self.counters)
-        self.history.start(may_switch=True)
-        self.steps_with_stacks = []
-
-    def record(self, action, address, size, frames):
-        time = round(self.now * 1e6)
-        self.tape.record({"action": action, "addr": address, "size": size, "time_us": time, "frames": frames, "truth": frames})
-
-    def take(self, size, frames):
-        self.now, self.address = self.now + self.seconds_a_request, self.address + 512
-        self.record("alloc", self.address, size, frames)
-        return self.address, size
-
-    def give(self, block, frames):
-        self.record("free_requested", *block, frames)
-        self.record("free_completed", *block, frames)
-
-    def forward(self, caller, scale=1, layers=LAYERS):
-        return [self.take(scale * (MIB + layer), at(100 + layer, caller)) for layer in range(layers)]
-
-    def step(self, scale=1, between=lambda: None, layers=LAYERS):
-        had_stacks = self.tape.has_stacks
-        kept = self.forward(1, scale, layers)
-        between()
-        for block in reversed(kept):
-            self.give(self.take(block[1], []), [])
-            self.give(block, [])
-        if had_stacks:
-            self.steps_with_stacks.append(self.counters.steps + 1)
-        self.history.note_step("SGD", self.counters.note_step("optimizer"))
-
-    def steps(self, count, **how):
-        for _ in range(count):
-            self.step(**how)
-        return self
-
-    def requests(self):
-        self.snapshot = self.history.snapshot()
-        return [event for event in self.snapshot["device_traces"][0] if event["action"] in ("alloc", "oom")]
-
-
-def is_sure(event):
-    return twins.INFERRED not in event and event["frames"] is not twins.UNTAKEN
 
 
 class Scheduling(unittest.TestCase):
     def test_a_steady_job_has_its_first_steps_and_a_sample(self):
-        self.assertEqual(Job().steps(100).steps_with_stacks, [*range(1, 13), 31, 62, 93])
+        self.assertEqual(Job().steps(130).steps_with_stacks, [*range(1, 13), 61, 122])
 
     def test_a_job_whose_stacks_cost_nothing_has_them_all(self):
         self.assertEqual(len(Job(seconds_a_request=0.01).steps(50).steps_with_stacks), 50)
@@ -101,10 +36,10 @@ class Scheduling(unittest.TestCase):
     def test_a_step_that_overruns_has_stacks_from_then_on(self):
         job = Job().steps(LATE)
         job.forward(2)
-        job.history.note_time()
+        job.history.note_time([])
         self.assertFalse(job.tape.has_stacks)
         job.now += 1
-        job.history.note_time()
+        job.history.note_time([])
         self.assertTrue(job.tape.has_stacks)
 
     def test_work_that_recurs_is_expected(self):
@@ -126,7 +61,7 @@ class Scheduling(unittest.TestCase):
         self.assertEqual(Job().steps(200).steps(3, layers=400).tape.events.maxlen, 30000)
 
     def test_long_steps_are_sampled_before_their_twin_leaves_the_history(self):
-        job = Job().steps(schedule.SAMPLE_PERIOD - 2, layers=1000)
+        job = Job().steps(29, layers=1000)
         self.assertLess(len(job.steps_with_stacks), 20)
         self.assertNotIn(twins.UNTAKEN, [event["frames"] for event in job.requests()])
 

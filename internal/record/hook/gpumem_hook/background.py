@@ -20,10 +20,14 @@ def is_current() -> bool:
 
 
 class Background:
-    def __init__(self, work: Callable[[], None], pause: Callable[[], float]) -> None:
-        """Calls work again and again, with a pause of so many seconds before each call."""
+    def __init__(self, work: Callable[[], None], pause: Callable[[], float], has_work: Callable[[], bool]) -> None:
+        """Wakes again and again, after a pause of so many seconds, and calls work if there is any.
+
+        has_work must be brief: the job stands still whenever this thread holds the GIL for longer than one of its calls.
+        """
         self._work = work
         self._pause = pause
+        self._has_work = has_work
         self._go_on = unpatched.allocate_lock()
         self._running = unpatched.allocate_lock()
         self._go_on.acquire()
@@ -44,6 +48,8 @@ class Background:
         _thread_ident = unpatched.get_ident()
         with self._running:
             while not self._go_on.acquire(True, self._pause()):
+                if not self._has_work():
+                    continue
                 collector.hold()
                 try:
                     self._work()

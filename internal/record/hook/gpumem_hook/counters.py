@@ -68,7 +68,7 @@ class Device:
 
     def __init__(self, index: int, properties: Any) -> None:
         self.index = index
-        self._capacity = int(properties.total_memory)
+        self.capacity = int(properties.total_memory)
         self._uuid = str(getattr(properties, "uuid", ""))
         self._by_step = Floor(1)
         self._by_clock = Floor(SAMPLES_PER_POINT)
@@ -105,7 +105,7 @@ class Device:
 
     def note_allowed(self, size: int) -> None:
         """An observer is told the cap if there is one, and else the card's size."""
-        self._cap = size if size < self._capacity else 0
+        self._cap = size if size < self.capacity else 0
 
     def activity(self) -> tuple[int, int]:
         return self._requests.value, self._ooms.value
@@ -115,7 +115,7 @@ class Device:
         return {
             "device": self.index,
             "uuid": self._uuid,
-            "capacity": self._capacity,
+            "capacity": self.capacity,
             "cap": self._cap,
             "allocated": self._allocated,
             "reserved": self._reserved,
@@ -177,11 +177,12 @@ class Counters:
             device.note_step(self.steps)
         return devices
 
-    def note_time(self) -> None:
-        """The clock stands in for steps until there are any."""
-        if not self.steps:
-            for device in self._read(look_for_new=False):
-                device.note_time()
+    def note_time(self) -> list[Device]:
+        """The clock stands in for steps until there are any. Returns the devices that it read."""
+        devices = [] if self.steps else self._read(look_for_new=False)
+        for device in devices:
+            device.note_time()
+        return devices
 
     def note_allowed(self, index: int, size: int) -> None:
         self._read(look_for_new=True)

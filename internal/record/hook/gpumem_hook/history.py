@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import collections
+import math
 import re
 import sys
 import types
-from typing import Any, NamedTuple
+from typing import Any
 
-from . import faults, inductor, settings, stacks, unpatched, untaken
+from . import faults, inductor, settings, stacks, steps, unpatched, untaken
+from .clock_schedule import ClockSchedule, Tick
 from .counters import Counters, Device
-from .schedule import EVENTS_PER_REQUEST, LEAST_REQUESTS, SAMPLE_PERIOD, Schedule, Step
+from .counts import Counts, were_reset
+from .schedule import EVENTS_PER_REQUEST, LEAST_REQUESTS, Schedule, Step
 from .twins import Frames
 
 # Some older versions empty the history whenever its settings change.
@@ -18,49 +21,17 @@ FIRST_SAMPLED_VERSION = (2, 7)
 # A step that has lasted this many times as long as the last one is doing something else, such as validation.
 OVERRUN = 2
 MOST_FAILURES = 256
+# Asking the driver what is free is a system call, which waits for other processes' calls.
+ROOM_SECONDS = 2.0
 # A short history is lengthened if it would hold fewer steps than this.
 STEPS_TO_HOLD = 20
 # Lengthening a ring that has come round would shuffle it, so that is done only well before.
 LENGTHEN_BELOW_SHARE = 0.9
 
 
-class Counts(NamedTuple):
-    """One device's counters."""
-
-    requests: int = 0
-    frees: int = 0
-    driver_calls: int = 0
-    released: int = 0  # bytes given back to the driver
-    refusals: int = 0
-
-    @staticmethod
-    def of(stats: Any) -> Counts:
-        return Counts(
-            requests=stats["allocation"]["all"]["allocated"],
-            frees=stats["allocation"]["all"]["freed"],
-            driver_calls=stats["num_device_alloc"] + stats["num_device_free"],
-            released=stats["reserved_bytes"]["all"]["freed"],
-            refusals=stats["num_alloc_retries"] + stats["num_ooms"],
-        )
-
-    def since(self, earlier: Counts) -> Counts:
-        return Counts(*map(int.__sub__, self, earlier))
-
-    def calls(self) -> int:
-        return self.requests + self.frees
-
-    def events(self) -> int:
-        return EVENTS_PER_REQUEST * self.requests + self.driver_calls + self.refusals
-
-
 def _keeps_events_at_a_switch() -> bool:
     version = tuple(map(int, re.findall(r"\d+", str(getattr(sys.modules["torch"], "__version__", "")))[:2]))
     return version >= FIRST_SAMPLED_VERSION
-
-
-def _was_reset(stats: Any) -> bool:
-    blocks = stats["allocation"]["all"]
-    return bool(blocks["allocated"] - blocks["freed"] != blocks["current"])
 
 
 class History:
@@ -73,12 +44,17 @@ class History:
         self._lock = unpatched.RLock()
         self._entries = self._most_entries = int(settings.get("MAX_ENTRIES"))
         self._schedule: Schedule | None = None  # None while every stack is taken
+        self._clock_schedule = ClockSchedule()  # until the first step
+        self._has_lacked_stacks = self._ticks_lack_stacks = False
         self._has_stacks = self._step_has_stacks = True
         self._has_switched = self._is_ours = False
         self._recomputations = 0
         self._counts: dict[int, Counts] = {}
         self._rooms: dict[int, float] = {}
-        self._stepped_at = self._overrun_at = unpatched.monotonic()
+        self._rooms_stale_at = 0.0
+        self._stepped_at = self._ticked_at = unpatched.monotonic()
+        self._overrun_at = math.inf
+        self._counts_at_tick: dict[int, Counts] = {}
         # Each step's end: the calls so far on each device, and the optimizer's class. Any switch empties PyTorch's own marks.
         self._notes_ends = False
         most_ends = self._most_entries // (LEAST_REQUESTS * EVENTS_PER_REQUEST) + 1
@@ -107,6 +83,7 @@ class History:
         if (has_stacks, entries) != (self._has_stacks, self._entries):
             self._apply(has_stacks, entries)
             self._has_stacks, self._entries = has_stacks, entries
+            self._has_lacked_stacks |= not has_stacks
 
     def _apply(self, has_stacks: bool, entries: int) -> None:
         context = "alloc" if self._recomputations else "all"
@@ -128,7 +105,9 @@ class History:
     def leave_to_the_job(self) -> None:
         """The job is about to give settings of its own, which may leave events out."""
         with self._lock:
-            self._schedule, self._has_stacks, self._has_switched = None, True, False
+            if self._has_lacked_stacks:
+                self._record(enabled=None)  # empties the history, whose events nothing could mend from here on
+            self._schedule, self._has_stacks, self._has_switched, self._has_lacked_stacks = None, True, False, False
             self._is_ours = self._notes_ends = False
 
     def note_step(self, optimizer: str, devices: list[Device]) -> None:
@@ -156,7 +135,7 @@ class History:
 
     def _forget_steps_if_reset(self, devices: list[Device]) -> bool:
         """After reset_accumulated_memory_stats the counters no longer tell where the earlier steps lie in the trace."""
-        was_reset = any(_was_reset(device.stats) for device in devices)
+        was_reset = any(were_reset(device.stats) for device in devices)
         if was_reset:
             self._ends.clear()
             self.take_every_stack()
@@ -164,7 +143,8 @@ class History:
 
     def _measure(self, devices: list[Device], changes: list[Counts]) -> Step:
         began, self._stepped_at = self._stepped_at, unpatched.monotonic()
-        if self._counters.steps % SAMPLE_PERIOD == 1 and not self._unpatched.is_current_stream_capturing():
+        if self._stepped_at >= self._rooms_stale_at and not self._unpatched.is_current_stream_capturing():
+            self._rooms_stale_at = self._stepped_at + ROOM_SECONDS
             self._rooms = {device.index: self._room_of(device) for device in devices}
         return Step(
             shape=tuple((change.requests, change.frees, change.released > 0) for change in changes),
@@ -190,14 +170,45 @@ class History:
             return self._most_entries
         return self._entries
 
-    def note_time(self) -> None:
+    def note_time(self, devices: list[Device]) -> None:
+        """Until the first step, the devices must have been read just now."""
         with self._lock:
-            if unpatched.monotonic() >= self._overrun_at:
-                self._set(True, self._entries)
+            if self._counters.steps:
+                if self.is_overrun(unpatched.monotonic()):
+                    self._set(True, self._entries)
+            elif self._schedule and devices and not self._forget_steps_if_reset(devices):
+                # A job that has an optimizer is in its first step, however many batches that accumulates.
+                tick = self._tick(devices)
+                wants_stacks = steps.has_optimizer() or self._clock_schedule.wants_stacks_after(tick, self._entries)
+                self._set(wants_stacks, self._entries)
+                self._ticks_lack_stacks |= not wants_stacks
+
+    def is_overrun(self, now: float) -> bool:
+        """Holds while a step that has lasted too long still goes without stacks."""
+        return not self._has_stacks and now >= self._overrun_at
+
+    def _tick(self, devices: list[Device]) -> Tick:
+        began, self._ticked_at = self._ticked_at, unpatched.monotonic()
+        before, self._counts_at_tick = self._counts_at_tick, {device.index: Counts.of(device.stats) for device in devices}
+        changes = [counts.since(before.get(index, Counts())) for index, counts in self._counts_at_tick.items()]
+        return Tick(
+            requests=sum(change.requests for change in changes),
+            bytes_served=sum(change.served for change in changes),
+            seconds=self._ticked_at - began,
+            peak=sum(device.peak_allocated for device in devices),
+            # Asking for the room would start a context on this thread's device.
+            fullness=max(device.peak_allocated / device.capacity for device in devices),
+            asked_driver=any(change.driver_calls or change.refusals for change in changes),
+            floor_is_rising=self._counters.rising(),
+            had_stacks=self._has_stacks,
+        )
 
     def note_failure(self, device: int) -> None:
-        """Runs within the request that failed, so the stack that PyTorch did not take is still there."""
-        if not self._has_stacks:
+        """Runs within the request that failed, so its stack is still there.
+
+        PyTorch may not have taken it though stacks are on by now: the hook's thread can switch them during a request.
+        """
+        if self._schedule is not None or self._has_lacked_stacks:
             self._failures.append((device, stacks.of_this_thread()))
 
     def snapshot(self) -> dict[str, Any]:
@@ -209,6 +220,7 @@ class History:
             self._forget_steps_if_reset(devices)
             ends, failures = list(self._ends), list(self._failures)
         for device, now in calls.items():
-            steps = [(now - then[device], optimizer) for then, optimizer in ends if device in then]
-            faults.guarded(untaken.mend)(snapshot, device, steps, [frames for on, frames in failures if on == device])
+            steps_since = [(now - then[device], optimizer) for then, optimizer in ends if device in then]
+            failed = [frames for on, frames in failures if on == device]
+            faults.guarded(untaken.mend)(snapshot, device, steps_since, failed, self._ticks_lack_stacks)
         return snapshot

@@ -20,8 +20,8 @@ from .spill import Spill
 from .steps import Steps
 
 PUBLISH_SECONDS = 1.0
-# Once an optimizer steps, the floor is read there, and the thread need wake only to publish and to be asked.
-STEPPING_WAKE_SECONDS = 0.25
+# Once an optimizer steps, the floor is read there, and the thread need work only to publish and to be asked.
+STEPPING_WORK_SECONDS = 0.25
 # Patience is saved up, so that a cell that is run again at once, and fails again, is still looked into.
 SAVED_UP_SECONDS = 60.0
 # These give an observer to device 0 alone, and on any other they throw bad_function_call in place of the job's error.
@@ -43,12 +43,12 @@ class Recorder:
         self._snapshots = Snapshots(self._history, self._counters, self._census)
         self._publisher: Publisher | None = None
         self._interval = settings.number("EVERY")
-        self._next_save = self._next_publish = 0.0
+        self._next_save = self._next_publish = self._next_work = 0.0
         self._next_scene = unpatched.monotonic() - SAVED_UP_SECONDS
         self._has_exited = False
         self._spill = Spill(cuda, self._counters, self._census, self._history, self._snapshots.save)
         self._trial = trial.Trial(cuda, self._counters, self._spill)
-        self._background = Background(self._follow, self._pause)
+        self._background = Background(self._follow, self._pause, self._has_work)
 
     def await_cuda(self) -> None:
         @functools.wraps(self._record_history)
@@ -148,13 +148,18 @@ class Recorder:
 
     def _pause(self) -> float:
         watches_the_clock = not self._counters.steps or self._history.is_sampling
-        return SAMPLE_SECONDS if watches_the_clock else STEPPING_WAKE_SECONDS
+        return SAMPLE_SECONDS if watches_the_clock else STEPPING_WORK_SECONDS
+
+    def _has_work(self) -> bool:
+        now = unpatched.monotonic()
+        return now >= self._next_work or self._history.is_overrun(now)
 
     def _follow(self) -> None:
+        if self._counters.steps:
+            self._next_work = unpatched.monotonic() + STEPPING_WORK_SECONDS
         with self._mutex.in_background() as may_read:
             if may_read:
-                self._counters.note_time()
-                self._history.note_time()
+                guarded(self._history.note_time)(self._counters.note_time())
                 guarded(self._spill.note_time)()
                 if self._trial.has_settled():
                     guarded(self._snapshots.save)("trial")

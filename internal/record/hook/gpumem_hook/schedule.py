@@ -7,7 +7,7 @@ from typing import Hashable, NamedTuple
 # A leak's verdict is sure from ten steps, and the first two are warm-up.
 FIRST_STEPS = 12
 # One step in this many is a sample. It is prime, so that samples do not keep falling on a job's every tenth step.
-SAMPLE_PERIOD = 31
+SAMPLE_PERIOD = 61
 # After a step that told something new, so many more get stacks.
 STEPS_AFTER_NEWS = 2
 STEPS_AFTER_REFUSAL = 100
@@ -20,8 +20,9 @@ PEAK_RISE_SHARE = 0.05
 # Rises of the floor that are at most this many steps apart may be a leak's.
 LONGEST_LEAK_GAP = 500
 NEARLY_FULL_SHARE = 0.8
-# A request leaves three events. A twin is relied on until half the history has been written over.
 EVENTS_PER_REQUEST = 3
+# A twin is relied on until this much of the history has been written since it began.
+TWIN_LIFE_SHARE = 0.75
 MOST_SHAPES = 256
 
 
@@ -45,14 +46,14 @@ class Schedule:
         self._number = self._requests = 0
         self._take_until = FIRST_STEPS
         self._due: set[int] = set()
-        # By shape: the step that last had it, and the job's requests when one last had stacks.
+        # By shape: the step that last had it, and the job's requests when one with stacks last began.
         self._last_seen: dict[Hashable, int] = {}
         self._last_taken: dict[Hashable, int] = {}
         self._floor = self._floor_rose_at = self._peak = 0
 
     def wants_stacks_after(self, step: Step, entries: int) -> bool:
         """entries is the length of the history."""
-        self._twin_life = entries // 2 // EVENTS_PER_REQUEST
+        self._twin_life = int(TWIN_LIFE_SHARE * entries / EVENTS_PER_REQUEST)
         self._number += 1
         self._requests += step.requests
         self._note_shape(step)
@@ -85,7 +86,7 @@ class Schedule:
                 self._due.add(2 * self._number - seen_at)
         self._last_seen[step.shape] = self._number
         if step.had_stacks:
-            self._last_taken[step.shape] = self._requests
+            self._last_taken[step.shape] = self._requests - step.requests
         if len(self._last_seen) > MOST_SHAPES:
             oldest = next(iter(self._last_seen))
             del self._last_seen[oldest]

@@ -11,6 +11,21 @@ import sys
 from typing import Any, Callable
 
 from . import imports
+from .objects import attributes, of_class
+
+
+def has_optimizer() -> bool:
+    """Holds from the moment that the job makes one, since PyTorch then wraps the step of its class and marks that.
+
+    It changes nothing in the job. But some versions before 2.7 mark every class once the job compiles.
+    """
+    base = attributes(sys.modules.get("torch.optim.optimizer")).get("Optimizer")
+    classes = [base] if base else []
+    for cls in classes:
+        if "hooked" in attributes(of_class(cls, "__dict__").get("step")):
+            return True
+        classes += type.__subclasses__(cls)
+    return False
 
 
 class Steps:

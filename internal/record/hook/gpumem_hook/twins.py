@@ -21,7 +21,7 @@ LEAST_RUN = 64
 MOST_TRIED = 4
 FORWARD, BACKWARD = 1, -1
 
-_CALLS = ("alloc", "free_requested", "oom")
+CALLS = ("alloc", "free_requested", "oom")
 _size_of = operator.itemgetter("size")
 
 
@@ -29,7 +29,7 @@ class _Step:
     """The job's own calls in one step: its requests, served or not, and its frees."""
 
     def __init__(self, events: list[Event]) -> None:
-        self.calls = [event for event in events if event["action"] in _CALLS]
+        self.calls = [event for event in events if event["action"] in CALLS]
         self.order = bytes([call["action"] == "free_requested" for call in self.calls])
         self.frees = list(itertools.compress(self.calls, self.order))
         self.requests = list(itertools.compress(self.calls, map(operator.not_, self.order)))
@@ -67,7 +67,7 @@ def copy_stacks(events: list[Event], ends: list[int]) -> None:
 
 def _copy_whole(step: _Step, twin: _Step) -> bool:
     """Copies nothing if a stack that is known denies the twin."""
-    if not all(_agree(call, other) for call, other in zip(step.requests, twin.requests) if "frames" in call):
+    if not all(agree(call, other) for call, other in zip(step.requests, twin.requests) if "frames" in call):
         return False
     _copy(step.requests, twin.requests)
     _copy(step.frees, twin.frees)
@@ -81,7 +81,7 @@ def _copy_start(calls: list[Event], candidates: list[list[Event]]) -> int:
     for index, (call, other) in enumerate(zip(calls[:length], others)):
         if "frames" not in call:
             continue
-        if not _agree(call, other):
+        if not agree(call, other):
             # Validation runs the layers of training, but from another line, so all before it is in doubt too.
             has_other_caller = call["frames"][:1] == other["frames"][:1]
             length = sure if has_other_caller else index
@@ -110,10 +110,10 @@ def _leading(truths: Iterable[bool]) -> int:
     return sum(itertools.takewhile(bool, truths))
 
 
-def _agree(call: Event, other: Event) -> bool:
+def agree(call: Event, other: Event) -> bool:
     """PyTorch adds frames for compiled code, which a stack that is known otherwise lacks."""
     known, twins = call["frames"], other["frames"]
-    return bool(known) == bool(twins) and all(frame in twins for frame in known)
+    return known == twins or bool(known) == bool(twins) and all(frame in twins for frame in known)
 
 
 def _copy(calls: list[Event], others: list[Event]) -> None:

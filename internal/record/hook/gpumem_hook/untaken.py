@@ -6,7 +6,7 @@ import heapq
 import math
 from typing import Any, Sequence
 
-from . import stacks, twins
+from . import runs, stacks, twins
 from .twins import UNTAKEN, Event, Frames
 
 # The stand-in is asked about this many of the requests that took new memory, the largest first.
@@ -14,10 +14,13 @@ MOST_GROWTHS = 512
 GROWTHS = ("segment_alloc", "segment_map")
 
 
-def mend(snapshot: dict[str, Any], device: int, steps: Sequence[tuple[int, str]], failures: list[Frames]) -> None:
+def mend(
+    snapshot: dict[str, Any], device: int, steps: Sequence[tuple[int, str]], failures: list[Frames], ticks_lack_stacks: bool
+) -> None:
     """steps has, for each step's end, the requests and frees that have come since, and the optimizer's class.
 
-    failures are the stacks of the requests that failed without one. Both are oldest first.
+    failures are the stacks of the requests that failed. Both are oldest first.
+    ticks_lack_stacks says that stacks were off for a time before the first step.
     """
     events = snapshot["device_traces"][device]
     counted = [index for index, event in enumerate(events) if event["action"] in ("alloc", "free_requested")]
@@ -27,7 +30,7 @@ def mend(snapshot: dict[str, Any], device: int, steps: Sequence[tuple[int, str]]
     del counted
     _annotate(snapshot, device, [(events[index]["time_us"], optimizer) for index, optimizer in ends])
     if not all("frames" in event or event["action"] == "snapshot" for event in events):
-        _fill_events(events, device, [index for index, _ in ends], failures)
+        _fill_events(events, device, [index for index, _ in ends], failures, ticks_lack_stacks)
         _fill_blocks(snapshot, device)
 
 
@@ -49,14 +52,17 @@ def _annotate(snapshot: dict[str, Any], device: int, ends: list[tuple[int, str]]
     ]
 
 
-def _fill_events(events: list[Event], device: int, ends: list[int], failures: list[Frames]) -> None:
-    rare = [index for index, event in enumerate(events) if event["action"] in (*GROWTHS, "oom") and "frames" not in event]
-    growths = [index for index in rare if events[index]["action"] in GROWTHS]
+def _fill_events(events: list[Event], device: int, ends: list[int], failures: list[Frames], ticks_lack_stacks: bool) -> None:
+    rare = [index for index, event in enumerate(events) if event["action"] in (*GROWTHS, "oom")]
+    growths = [index for index in rare if events[index]["action"] in GROWTHS and "frames" not in events[index]]
     for index, frames in zip([index for index in reversed(rare) if events[index]["action"] == "oom"], reversed(failures)):
-        events[index]["frames"] = frames
+        events[index].setdefault("frames", frames)
     for index in heapq.nlargest(MOST_GROWTHS, growths, key=lambda index: events[index]["size"]):
         _fill_from_stand_in(events, index, device)
-    twins.copy_stacks(events, ends)
+    if ends:
+        twins.copy_stacks(events, ends)
+    if ticks_lack_stacks:
+        runs.copy_stacks(events[: ends[0] + 1] if ends else events)
     for index in reversed(growths):  # the request that caused each comes next
         events[index].setdefault("frames", events[min(index + 1, len(events) - 1)].get("frames", UNTAKEN))
     before = UNTAKEN

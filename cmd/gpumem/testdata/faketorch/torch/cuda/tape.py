@@ -13,7 +13,9 @@ class Tape:
         self.counts = collections.Counter()
         self.without_stack = set()
 
-    def configure(self, max_entries, context="all", **_):
+    def configure(self, max_entries=1, context="all", enabled="all", **_):
+        if enabled is None:
+            self.events.clear()
         self.has_stacks = context is not None
         if max_entries != self.events.maxlen:
             self.events = collections.deque(self.events, max_entries)
@@ -52,7 +54,7 @@ class Tape:
         live = counts["alloc bytes"] - counts["free_requested bytes"]
         requests, frees = counts["alloc"], counts["free_requested"]
         return {
-            "allocated_bytes": {"all": {"current": live, "peak": counts["peak"]}},
+            "allocated_bytes": {"all": {"current": live, "peak": counts["peak"], "allocated": counts["alloc bytes"]}},
             "reserved_bytes": {"all": {"current": taken - released, "peak": taken, "freed": released}},
             "allocation": {"all": {"allocated": requests, "freed": frees, "current": requests - frees}},
             "num_device_alloc": counts["segment_alloc"] + counts["segment_map"],
