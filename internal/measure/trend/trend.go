@@ -15,6 +15,8 @@ import (
 const (
 	// stretches is how many parts a curve is cut into. With fewer, a warm-up of a few jumps would pass for a rise.
 	stretches = 10
+	// strayShare is the part of a stretch's readings that may lie beyond its level, which steadies that in noise.
+	strayShare = 0.1
 	// leastRises spares what comes once: weights, gradients and optimizer state.
 	leastRises = 4
 	// mostRelapse is how much of its late gain a rising curve may give back at once.
@@ -80,26 +82,21 @@ func trendOf(curve []readings.Point, figure readings.Figure, precision int64) re
 	if len(levels) < readings.LeastForTrend {
 		return trend
 	}
-	least := max(leastLateGain, precision, jitter(curve))
+	noise := jitter(curve)
+	least := max(leastLateGain, precision, noise)
 	if figure != readings.Allocated {
 		least = max(least, int64(leastLateShare*float64(trend.Last)))
 	}
-	if rises(levels, least) {
+	if rises(levels, least, noise) && beyondChance(curve) {
 		trend.Rising, trend.Rate = true, slope(lateHalf(levels))
 	}
 	return trend
 }
 
-// levelsOf gives one point for each stretch of the axis that has readings. For what is allocated or in use that is
-// the lowest, since a reading within a step also holds activations. For the rest it is the highest, since a flush of
-// the cache or a reset of the peak says nothing of demand.
+// levelsOf gives one point for each stretch of the axis that has readings.
 func levelsOf(curve []readings.Point, figure readings.Figure) (levels []readings.Point) {
 	if len(curve) <= stretches {
 		return curve
-	}
-	pick := slices.MaxFunc[[]readings.Point]
-	if figure == readings.Allocated || figure == readings.Used {
-		pick = slices.MinFunc[[]readings.Point]
 	}
 	from, span := curve[0].At, curve[len(curve)-1].At-curve[0].At
 	for stretch := 1; stretch <= stretches; stretch++ {
@@ -109,11 +106,23 @@ func levelsOf(curve []readings.Point, figure readings.Figure) (levels []readings
 			within = len(curve)
 		}
 		if within > 0 {
-			levels = append(levels, pick(curve[:within], byBytes))
+			levels = append(levels, levelOf(curve[:within], figure))
 		}
 		curve = curve[within:]
 	}
 	return levels
+}
+
+// levelOf is a low reading for what is allocated or in use, since a reading within a step also holds activations. For
+// the rest it is a high one, since a flush of the cache or a reset of the peak says nothing of demand.
+func levelOf(stretch []readings.Point, figure readings.Figure) readings.Point {
+	bySize := slices.Clone(stretch)
+	slices.SortStableFunc(bySize, byBytes)
+	strays := int(strayShare * float64(len(bySize)))
+	if figure == readings.Allocated || figure == readings.Used {
+		return bySize[strays]
+	}
+	return bySize[len(bySize)-1-strays]
 }
 
 // jitter is how far noise alone can move a stretch's level. It goes by the mean fall from one reading to the next, so a
@@ -131,7 +140,7 @@ func lateHalf(levels []readings.Point) []readings.Point { return levels[(len(lev
 
 // rises is the leak rule: the levels rise often, gain more than least over their last half without a relapse, end
 // above all before, and have not levelled off.
-func rises(levels []readings.Point, least int64) bool {
+func rises(levels []readings.Point, least, noise int64) bool {
 	late, last := lateHalf(levels), levels[len(levels)-1]
 	lateGain := last.Bytes - late[0].Bytes
 	if lateGain <= least || last.Bytes < slices.MaxFunc(levels, byBytes).Bytes {
@@ -142,19 +151,26 @@ func rises(levels []readings.Point, least int64) bool {
 			return false
 		}
 	}
-	// Rises that are slight beside the late gain do not count, or one jump amid noise would pass.
-	var risesAt []int
-	for i := 1; i < len(levels); i++ {
-		if levels[i].Bytes-levels[i-1].Bytes > lateGain/(2*stretches) {
-			risesAt = append(risesAt, i)
-		}
-	}
+	// Rises that are slight beside the late gain or the noise do not count, or one jump amid noise would pass.
+	risesAt := risesOver(levels, max(lateGain/(2*stretches), noise/2))
 	if len(risesAt) < leastRises {
 		return false
 	}
 	// The first rise may hold the job's start, so the pace is taken from its end.
 	sinceFirstRise, lastPart := levels[risesAt[0]:], levels[len(levels)-max(len(levels)/3, 1)-1:]
 	return slope(lastPart) >= leastEndPace*slope(sinceFirstRise)
+}
+
+// risesOver lists the levels that lie more than a height above the last such one, from the lowest level on.
+func risesOver(levels []readings.Point, height int64) (risesAt []int) {
+	lowest := slices.MinFunc(levels, byBytes)
+	reached := lowest.Bytes
+	for i := slices.Index(levels, lowest); i < len(levels); i++ {
+		if levels[i].Bytes-reached > height {
+			risesAt, reached = append(risesAt, i), levels[i].Bytes
+		}
+	}
+	return risesAt
 }
 
 // slope fits a line by least squares.
