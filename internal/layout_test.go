@@ -15,7 +15,7 @@ var layers = []struct {
 	name    string
 	folders []string
 }{
-	{"vocabulary", []string{"units", "printable", "draft", "trace", "allocator", "evidence", "edit"}},
+	{"vocabulary", []string{"units", "printable", "lazy", "draft", "trace", "allocator", "evidence", "edit"}},
 	{"read", []string{"read", "snapshot", "nvml"}},
 	{"measure", []string{"measure", "predict"}},
 	{"judge", []string{"judge"}},

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gpumem/internal/edit"
+	"gpumem/internal/lazy"
 	"gpumem/internal/units"
 )
 
@@ -39,7 +39,7 @@ var errAsyncBackend = errors.New(
 		"measure it on a GPU with: gpumem probe replay SNAPSHOT")
 
 // optionPattern matches one option; commas inside a bracketed list do not end it.
-var optionPattern = regexp.MustCompile(`(\[[^\]]*\]|[^,])+`)
+var optionPattern = lazy.Compile(`(\[[^\]]*\]|[^,])+`)
 
 // Parse reads a value of PYTORCH_CUDA_ALLOC_CONF as PyTorch 2.11 does.
 // With an error it still returns the settings from every option that it could read.
@@ -50,7 +50,7 @@ func Parse(conf string) (Settings, error) {
 	if _, value, assigned := strings.Cut(conf, "_ALLOC_CONF="); assigned {
 		conf = strings.Trim(value, `"'`)
 	}
-	for _, option := range optionPattern.FindAllString(strings.Join(strings.Fields(conf), ""), -1) {
+	for _, option := range optionPattern().FindAllString(strings.Join(strings.Fields(conf), ""), -1) {
 		key, value, _ := strings.Cut(option, ":")
 		if err := s.set(key, value); err != nil && first == nil {
 			first = fmt.Errorf("%q: %w", option, err)
@@ -112,7 +112,7 @@ func (s *Settings) keep(key, value string) error {
 			return err
 		}
 	case !strings.HasPrefix(key, "pinned_") &&
-		!slices.Contains(reserves, key), !plainOption.MatchString(key + ":" + value):
+		!slices.Contains(reserves, key), !plainOption().MatchString(key + ":" + value):
 		return errors.New("PyTorch has no such option; write key:value, with expandable_segments, max_split_size_mb, " +
 			"max_non_split_rounding_mb, roundup_power2_divisions, garbage_collection_threshold, " +
 			"per_process_memory_fraction or large_segment_size_mb")
@@ -129,7 +129,7 @@ var (
 	// reserves bound address space, which the model takes to be ample.
 	reserves = []string{"expandable_segments_reserve", "expandable_segments_reserve_by_class"}
 	// plainOption keeps anything that a shell would act on out of a line that users paste.
-	plainOption = regexp.MustCompile(`^\w+:([\w.]+|\[[\w.:,-]+\])$`)
+	plainOption = lazy.Compile(`^\w+:([\w.]+|\[[\w.:,-]+\])$`)
 )
 
 func parseBool(value string) (bool, error) {

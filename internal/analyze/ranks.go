@@ -2,23 +2,24 @@ package analyze
 
 import (
 	"path/filepath"
-	"regexp"
 	"strconv"
+
+	"gpumem/internal/lazy"
 )
 
 var (
 	// A rank is a word of its own, so pagerank_20 has none.
-	rankInName = regexp.MustCompile(`(?i)(?:^|[^a-z])(lora.?)?(?:global|local)?rank[-_=]?(\d{1,5})(?:\b|_)`)
-	rankFolder = regexp.MustCompile(`(?i)^rank[-_=]?(\d{1,5})$`)
+	rankInName = lazy.Compile(`(?i)(?:^|[^a-z])(lora.?)?(?:global|local)?rank[-_=]?(\d{1,5})(?:\b|_)`)
+	rankFolder = lazy.Compile(`(?i)^rank[-_=]?(\d{1,5})$`)
 )
 
 // rankIn reads a rank from a path such as dumps/rank3.pickle or rank3/memory.pickle. An adapter's rank is not one.
 func rankIn(source string) *int {
 	var digits string
-	if match := rankFolder.FindStringSubmatch(filepath.Base(filepath.Dir(source))); match != nil {
+	if match := rankFolder().FindStringSubmatch(filepath.Base(filepath.Dir(source))); match != nil {
 		digits = match[1]
 	}
-	for _, match := range rankInName.FindAllStringSubmatch(filepath.Base(source), -1) {
+	for _, match := range rankInName().FindAllStringSubmatch(filepath.Base(source), -1) {
 		if match[1] == "" {
 			digits = match[2]
 		}

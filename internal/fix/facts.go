@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"gpumem/internal/evidence"
 	"gpumem/internal/evidence/logged"
 	"gpumem/internal/judge"
+	"gpumem/internal/lazy"
 	"gpumem/internal/measure/timeline"
 	"gpumem/internal/record"
 	"gpumem/internal/trace"
@@ -110,11 +110,11 @@ func waitingFrames(scopes []trace.Scope, traceback string) (frames []stack.Frame
 	return frames
 }
 
-var tracebackFrame = regexp.MustCompile(`File "([^"]+)", line (\d{1,9}), in (\S+)`)
+var tracebackFrame = lazy.Compile(`File "([^"]+)", line (\d{1,9}), in (\S+)`)
 
 // framesIn lists a traceback's frames, innermost first.
 func framesIn(traceback string) (frames []stack.Frame) {
-	for _, match := range slices.Backward(tracebackFrame.FindAllStringSubmatch(traceback, -1)) {
+	for _, match := range slices.Backward(tracebackFrame().FindAllStringSubmatch(traceback, -1)) {
 		line, _ := strconv.Atoi(match[2])
 		frames = append(frames, stack.Frame{File: match[1], Line: line, Function: match[3]})
 	}
@@ -242,12 +242,12 @@ func each[T any](items []T, change func(*T)) []T {
 	return items
 }
 
-var installed = regexp.MustCompile(`(site|dist)-packages/|/lib(64)?/python\d`)
+var installed = lazy.Compile(`(site|dist)-packages/|/lib(64)?/python\d`)
 
 // pathWithin finds a recorded file in the folder, by the longest end of its path that is there. The recording may have
 // been made in an overlay, or on another machine. Any other file keeps its path.
 func pathWithin(folder, file string) string {
-	if installed.MatchString(file) || strings.HasPrefix(file, "<") {
+	if installed().MatchString(file) || strings.HasPrefix(file, "<") {
 		return file
 	}
 	if inside, err := filepath.Rel(folder, file); err == nil && filepath.IsLocal(inside) {

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
+
+	"gpumem/internal/lazy"
 
 	"github.com/prometheus/procfs"
 )
@@ -21,7 +22,7 @@ const (
 	sightInterval  = 250 * time.Millisecond
 )
 
-var pythonProgram = regexp.MustCompile(`^python[\d.]*t?$`)
+var pythonProgram = lazy.Compile(`^python[\d.]*t?$`)
 
 // sight tells whether a trial's steps can be counted. If not, the job would train to its end.
 type sight struct {
@@ -67,7 +68,7 @@ func (s *sight) check() error {
 func (s *sight) whyUnseen(process procfs.Proc) string {
 	path, _ := process.Executable()
 	program := filepath.Base(path)
-	if pythonProgram.MatchString(program) && !s.isHooked(process) {
+	if pythonProgram().MatchString(program) && !s.isHooked(process) {
 		return "its Python did not load the hook. " + hookNotLoaded
 	}
 	libraries, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(process.PID), "maps"))

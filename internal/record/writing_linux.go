@@ -3,10 +3,11 @@ package record
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"syscall"
 	"time"
+
+	"gpumem/internal/lazy"
 
 	"github.com/prometheus/procfs"
 )
@@ -20,7 +21,7 @@ const (
 )
 
 // harmlessToCut are files that stay open for a job's whole life, and lose only their last lines to a kill.
-var harmlessToCut = regexp.MustCompile(
+var harmlessToCut = lazy.Compile(
 	`\.(log|out|err|txt|csv|tsv|jsonl|wandb|lock)$|tfevents|^/(dev|proc|sys)/| \(deleted\)$`)
 
 // writing follows the files that a trial's processes have open to write. A kill then would leave one empty or torn.
@@ -101,7 +102,7 @@ func filesBeingWritten(process procfs.Proc) map[string]int64 {
 		number := strconv.Itoa(int(descriptor))
 		link := filepath.Join("/proc", strconv.Itoa(process.PID), "fd", number)
 		path, _ := os.Readlink(link)
-		if descriptor <= standardError || !filepath.IsAbs(path) || harmlessToCut.MatchString(path) {
+		if descriptor <= standardError || !filepath.IsAbs(path) || harmlessToCut().MatchString(path) {
 			continue
 		}
 		info, err := os.Stat(link)

@@ -7,7 +7,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
+
+	"gpumem/internal/lazy"
 )
 
 // Schema is raised only by a change that would break a reader.
@@ -38,14 +39,14 @@ func WriteJSONLine(w io.Writer, result any) error {
 }
 
 // rawControls are legal inside JSON strings, but a terminal would act on them.
-var rawControls = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+var rawControls = lazy.Compile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
 
 func encode(result any) ([]byte, error) {
 	body, err := json.Marshal(result)
 	if err != nil {
 		return nil, err
 	}
-	body = rawControls.ReplaceAllFunc(body, func(control []byte) []byte {
+	body = rawControls().ReplaceAllFunc(body, func(control []byte) []byte {
 		return fmt.Appendf(nil, `\u%04x`, bytes.Runes(control)[0])
 	})
 	return fmt.Appendf(nil, "{\"schema\":%d,%s\n", Schema, body[1:]), nil

@@ -4,10 +4,11 @@ package units
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"gpumem/internal/lazy"
 )
 
 // Binary multiples of a byte.
@@ -18,7 +19,7 @@ const (
 	TiB
 )
 
-var sizePattern = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?b?)|b|bytes?)?$`)
+var sizePattern = lazy.Compile(`^(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?b?)|b|bytes?)?$`)
 
 // Parse reads a size such as "80GiB", "80G", "79.15 GiB" or plain bytes. Every multiple is binary.
 func Parse(text string) (int64, error) {
@@ -27,7 +28,7 @@ func Parse(text string) (int64, error) {
 }
 
 func parse(text string) (size int64, unit string, err error) {
-	match := sizePattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	match := sizePattern().FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
 	if match == nil {
 		return 0, "", fmt.Errorf("%q is not a size; write it like 80GiB, 79.15GiB, 81559MiB or plain bytes", text)
 	}

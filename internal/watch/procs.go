@@ -5,13 +5,13 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
 
+	"gpumem/internal/lazy"
 	"gpumem/internal/printable"
 	"gpumem/internal/record/jobstats"
 )
@@ -59,14 +59,14 @@ func (p Procs) read(path ...string) []byte {
 
 var (
 	// A container's cgroup ends in its id. From inside a cgroup namespace, the path names no runtime.
-	containerPath = regexp.MustCompile(
+	containerPath = lazy.Compile(
 		`(?:docker|containerd|crio|libpod|kubepods|/pod[0-9a-f]|/\.\.)\S*?[-/:]([0-9a-f]{12})[0-9a-f]{52}`)
 	// From Slurm 26.05 a job's cgroup has its SLUID, which squeue also takes, in place of its number.
-	slurmPath = regexp.MustCompile(`slurm\S*/(?:job_(\d+)|(s[0-9A-HJKMNP-TV-Z]{13})\b)`)
+	slurmPath = lazy.Compile(`slurm\S*/(?:job_(\d+)|(s[0-9A-HJKMNP-TV-Z]{13})\b)`)
 )
 
-func firstMatch(pattern *regexp.Regexp, data []byte) *string {
-	if match := pattern.FindSubmatch(data); match != nil {
+func firstMatch(pattern lazy.Regexp, data []byte) *string {
+	if match := pattern().FindSubmatch(data); match != nil {
 		return new(string(bytes.Join(match[1:], nil)))
 	}
 	return nil

@@ -1,10 +1,10 @@
 package cause
 
 import (
-	"regexp"
 	"slices"
 
 	"gpumem/internal/evidence"
+	"gpumem/internal/lazy"
 	"gpumem/internal/measure/timeline"
 	"gpumem/internal/measure/workload"
 	"gpumem/internal/trace"
@@ -22,12 +22,12 @@ const (
 
 var (
 	// inferenceName is a function that only uses a model.
-	inferenceName = regexp.MustCompile(`(?i)(^|_)(eval(uat\w+)?|val(id(at\w+)?)?|test|predict\w*|infer(ence)?|` +
+	inferenceName = lazy.Compile(`(?i)(^|_)(eval(uat\w+)?|val(id(at\w+)?)?|test|predict\w*|infer(ence)?|` +
 		`sampl(e|es|ing)|generate|embed|extract|preview|translate|transcribe)(_|$)`)
 	// frozenName is a model that is not trained.
-	frozenName = regexp.MustCompile(`(?i)(^|[^a-z])(ref|reference|teacher|frozen|ema|` +
+	frozenName = lazy.Compile(`(?i)(^|[^a-z])(ref|reference|teacher|frozen|ema|` +
 		`(target|old)_?(net|network|model|policy|q|critic|encoder))([^a-z]|$)`)
-	keepsGraphArgument = regexp.MustCompile(`(retain|create)_graph\s*=\s*True`)
+	keepsGraphArgument = lazy.Compile(`(retain|create)_graph\s*=\s*True`)
 )
 
 // graphs finds autograd graphs that are kept for nothing, or for too long.
@@ -94,7 +94,7 @@ func (s *search) piledGraphs(piled, training []*caller) []evidence.Cause {
 		return nil // backward passes free most of its graphs, and the rest are skipped steps or kept outputs
 	case len(since) >= leastInAPile-1:
 		backward := s.stacks.Info(since[len(since)-1].Stack).Site
-		isAsked := keepsGraphArgument.MatchString(backward.Source)
+		isAsked := keepsGraphArgument().MatchString(backward.Source)
 		if someTrain && !isAsked {
 			return []evidence.Cause{as(evidence.NoBackward, true)}
 		}
@@ -181,7 +181,7 @@ func (s *search) isCalledToInfer(c *caller) bool {
 		slices.ContainsFunc(s.stacks.ModelCallers(c.stack), isNamedForInference)
 }
 
-func isNamedForInference(frame stack.Frame) bool { return inferenceName.MatchString(frame.Function) }
+func isNamedForInference(frame stack.Frame) bool { return inferenceName().MatchString(frame.Function) }
 
 // trainsLater reports whether a backward pass may yet use what is sampled: the job has an optimizer that has not been
 // seen to train anything.
@@ -247,7 +247,7 @@ func (s *search) ownPath(c *caller, all []*caller) []stack.Frame {
 
 func (s *search) isNamedFrozen(path []stack.Frame) bool {
 	return slices.ContainsFunc(path, func(frame stack.Frame) bool {
-		return frozenName.MatchString(s.stacks.SiteAt(frame).Source)
+		return frozenName().MatchString(s.stacks.SiteAt(frame).Source)
 	})
 }
 

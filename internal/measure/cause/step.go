@@ -1,20 +1,20 @@
 package cause
 
 import (
-	"regexp"
 	"slices"
 
 	"gpumem/internal/evidence"
+	"gpumem/internal/lazy"
 	"gpumem/internal/measure/timeline"
 	"gpumem/internal/measure/workload"
 	"gpumem/internal/trace/stack"
 )
 
 var (
-	attentionName = regexp.MustCompile(`(?i)attention|attend|(^|[^a-z])att?n?s?([^a-z]|$)|Attn|(^|[^a-z])(mha|msa|qk)`)
-	softmaxCall   = regexp.MustCompile(`softmax\s*\(`)
+	attentionName = lazy.Compile(`(?i)attention|attend|(^|[^a-z])att?n?s?([^a-z]|$)|Attn|(^|[^a-z])(mha|msa|qk)`)
+	softmaxCall   = lazy.Compile(`softmax\s*\(`)
 	// scoresProduct multiplies queries by keys.
-	scoresProduct = regexp.MustCompile(`(@|matmul|bmm).*(transpose\(|\.m?T\b|permute\()|einsum\(`)
+	scoresProduct = lazy.Compile(`(@|matmul|bmm).*(transpose\(|\.m?T\b|permute\()|einsum\(`)
 )
 
 // attention finds scores that are held for every pair of positions.
@@ -24,7 +24,7 @@ func (s *search) attention() []evidence.Cause {
 	}
 	softmaxes := s.liveWhere(func(block *timeline.Block) bool {
 		info := s.info(block)
-		return info.Has(stack.ModuleCall) && (info.Has(stack.Softmax) || softmaxCall.MatchString(s.ownSource(info)))
+		return info.Has(stack.ModuleCall) && (info.Has(stack.Softmax) || softmaxCall().MatchString(s.ownSource(info)))
 	})
 	if len(softmaxes) == 0 {
 		softmaxes = s.liveWhere(s.isScoresProduct)
@@ -61,7 +61,7 @@ func (s *search) ownSource(info *stack.Info) string {
 // isScoresProduct holds for a product that failed before its softmax was reached.
 func (s *search) isScoresProduct(block *timeline.Block) bool {
 	info := s.info(block)
-	return int(block.Born) == s.moment && scoresProduct.MatchString(s.ownSource(info)) && s.isNamedAttention(info)
+	return int(block.Born) == s.moment && scoresProduct().MatchString(s.ownSource(info)) && s.isNamedAttention(info)
 }
 
 func (s *search) isNamedAttention(info *stack.Info) bool {
@@ -70,7 +70,7 @@ func (s *search) isNamedAttention(info *stack.Info) bool {
 	if site.Library == (stack.Frame{}) {
 		names = []string{site.Source, site.Function, s.stacks.ClassAt(site.Frame)}
 	}
-	return slices.ContainsFunc(names, attentionName.MatchString)
+	return slices.ContainsFunc(names, attentionName().MatchString)
 }
 
 // isInEachLayer reports whether one step has taken a softmax of one size again and again. That of a model's output

@@ -5,13 +5,13 @@ import (
 	"debug/dwarf"
 	"debug/elf"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
 
+	"gpumem/internal/lazy"
 	"gpumem/internal/trace/stack"
 )
 
@@ -27,12 +27,12 @@ var libraries = []struct{ part, name string }{
 
 var (
 	// installed is code that the user did not write. Its symbols can take a gigabyte, and are not read.
-	installed = regexp.MustCompile(
+	installed = lazy.Compile(
 		`-packages/|/lib-dynload/|^(/usr)?/lib|/usr/local/cuda|/(lib)?python[\d.]*(\.so.*)?$|` +
 			`/lib(cu\w+|nccl|nv\w+|torch\w*|c10\w*|stdc\+\+)\.so[\d.]*$`)
-	passedOver    = regexp.MustCompile(`/libcuda(rt)?\.so[\d.]*$`)
-	runtimeSymbol = regexp.MustCompile(`^(lib|__)?cuda(rt|[A-Z])`)
-	header        = regexp.MustCompile(`/include/(c\+\+|thrust|cub|cuda|cccl|rmm)|/cuda_runtime(_api)?\.h$`)
+	passedOver    = lazy.Compile(`/libcuda(rt)?\.so[\d.]*$`)
+	runtimeSymbol = lazy.Compile(`^(lib|__)?cuda(rt|[A-Z])`)
+	header        = lazy.Compile(`/include/(c\+\+|thrust|cub|cuda|cccl|rmm)|/cuda_runtime(_api)?\.h$`)
 )
 
 // call is a return address, as its module's file numbers it.
@@ -55,16 +55,16 @@ type module struct {
 func (n *Names) stackOf(calls []call) (s Stack) {
 	var withLine, withName stack.Frame
 	for _, c := range calls {
-		if passedOver.MatchString(c.module) {
+		if passedOver().MatchString(c.module) {
 			continue
 		}
 		frame, library := stack.Frame{File: c.module}, libraryAt(c.module)
 		s.Library = cmp.Or(s.Library, library)
-		if installed.MatchString(c.module) {
+		if installed().MatchString(c.module) {
 			frame.Function = cmp.Or(library, filepath.Base(c.module))
-		} else if frame = n.open(c.module).frameAt(c); runtimeSymbol.MatchString(frame.Function) {
+		} else if frame = n.open(c.module).frameAt(c); runtimeSymbol().MatchString(frame.Function) {
 			continue
-		} else if frame.Line > 0 && !header.MatchString(frame.File) {
+		} else if frame.Line > 0 && !header().MatchString(frame.File) {
 			withLine = cmp.Or(withLine, frame)
 		} else if frame.Function != "" {
 			withName = cmp.Or(withName, frame)
@@ -82,7 +82,7 @@ func (n *Names) stackOf(calls []call) (s Stack) {
 
 func libraryAt(path string) string {
 	for _, library := range libraries {
-		if strings.Contains(path, library.part) && installed.MatchString(path) {
+		if strings.Contains(path, library.part) && installed().MatchString(path) {
 			return library.name
 		}
 	}
@@ -153,13 +153,13 @@ func (m *module) lineAt(address uint64) (file string, line int) {
 			break
 		}
 	}
-	if !header.MatchString(file) {
+	if !header().MatchString(file) {
 		return file, line
 	}
 	for entry, _ := entries.Next(); entry != nil && entry.Tag != dwarf.TagCompileUnit; entry, _ = entries.Next() {
 		from, inlined := entry.Val(dwarf.AttrCallFile).(int64)
 		if files := table.Files(); inlined && from >= 0 && from < int64(len(files)) && files[from] != nil &&
-			!header.MatchString(files[from].Name) && m.covers(entry, address) {
+			!header().MatchString(files[from].Name) && m.covers(entry, address) {
 			caller, _ := entry.Val(dwarf.AttrCallLine).(int64)
 			file, line = files[from].Name, int(caller)
 		}

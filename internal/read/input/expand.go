@@ -7,9 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"gpumem/internal/lazy"
 )
 
 // File is one thing to read.
@@ -117,7 +118,7 @@ func members(file File, info fs.FileInfo) []File {
 	return files
 }
 
-var numberOrText = regexp.MustCompile(`\d+|\D+`)
+var numberOrText = lazy.Compile(`\d+|\D+`)
 
 func sorted(files []File) []File {
 	SortByName(files, File.Name)
@@ -128,7 +129,7 @@ func sorted(files []File) []File {
 func SortByName[T any](items []T, name func(T) string) {
 	parts := map[string][]string{}
 	for _, item := range items {
-		parts[name(item)] = numberOrText.FindAllString(name(item), -1)
+		parts[name(item)] = numberOrText().FindAllString(name(item), -1)
 	}
 	slices.SortStableFunc(items, func(a, b T) int {
 		return slices.CompareFunc(parts[name(a)], parts[name(b)], comparePart)

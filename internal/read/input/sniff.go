@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"regexp"
+
+	"gpumem/internal/lazy"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -15,33 +16,33 @@ import (
 var legacyMagic = []byte("\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19")
 
 var (
-	oldPickleStart = regexp.MustCompile(`^(\([dl]p\d+\n|[}\]]q[\x00\x01])`)
-	driverLogStart = regexp.MustCompile(`^\s*\{\s*"gpumem_driver_log"`)
-	profileStart   = regexp.MustCompile(`^\s*\{(?s:.*?)"(traceEvents|deviceProperties)"\s*:`)
-	jsonSnapshot   = regexp.MustCompile(
+	oldPickleStart = lazy.Compile(`^(\([dl]p\d+\n|[}\]]q[\x00\x01])`)
+	driverLogStart = lazy.Compile(`^\s*\{\s*"gpumem_driver_log"`)
+	profileStart   = lazy.Compile(`^\s*\{(?s:.*?)"(traceEvents|deviceProperties)"\s*:`)
+	jsonSnapshot   = lazy.Compile(
 		`^\s*((\[\s*){20}|\{(?s:.*?[\s,])??"(segments|device_traces|allocator_settings|` +
 			`external_annotations)"\s*:\s*[\[{]|\[\s*\{(?s:.*?[\s,])??"(total_size|active_size)"\s*:)`)
 )
 
 var lookAlikes = []struct {
-	start *regexp.Regexp
+	start lazy.Regexp
 	ForeignError
 }{
-	{regexp.MustCompile(`^version https://git-lfs`),
+	{lazy.Compile(`^version https://git-lfs`),
 		ForeignError{"a Git LFS pointer", "fetch the real file with git lfs pull"}},
 	{
-		regexp.MustCompile(`^\s*\[\s*\[\s*-?\d+\s*[,\]]`),
+		lazy.Compile(`^\s*\[\s*\[\s*-?\d+\s*[,\]]`),
 		ForeignError{What: "a profiler's memory timeline, which has no addresses"},
 	},
 	// pprof's format starts with its sample types, and keeps its words in a table.
-	{regexp.MustCompile(`^\n\x04\x08(?s:.*)2\x0ballocations(?s:.*)2\x05space`), ForeignError{
+	{lazy.Compile(`^\n\x04\x08(?s:.*)2\x0ballocations(?s:.*)2\x05space`), ForeignError{
 		"a JAX device memory profile, which has the buffers of one moment and no history",
 		"open it with pprof -top, and give gpumem the job's log or record the job with gpumem run"}},
-	{regexp.MustCompile(`^\n\x04\x08(?s:.)\x10`), ForeignError{
+	{lazy.Compile(`^\n\x04\x08(?s:.)\x10`), ForeignError{
 		"a profile in pprof's format, such as JAX's of device memory",
 		"open it with pprof -top, and give gpumem the job's log or record the job with gpumem run"}},
-	{regexp.MustCompile(`^(?s:.{1,4})\x00{4}\{"`), ForeignError{What: "a safetensors checkpoint"}},
-	{regexp.MustCompile(`^(<!DOCTYPE html>(?s:.{0,600})<title>gpumem<|\{\s*"schema":\s*\d+,\s*"reports")`),
+	{lazy.Compile(`^(?s:.{1,4})\x00{4}\{"`), ForeignError{What: "a safetensors checkpoint"}},
+	{lazy.Compile(`^(<!DOCTYPE html>(?s:.{0,600})<title>gpumem<|\{\s*"schema":\s*\d+,\s*"reports")`),
 		ForeignError{"a report by gpumem", "give the file that it was made from"}},
 }
 
@@ -63,24 +64,24 @@ func sniff(head []byte) (Format, error) {
 			return LegacyTorchSave, nil
 		}
 		return Pickle, nil
-	case oldPickleStart.Match(head):
+	case oldPickleStart().Match(head):
 		return OldPickle, nil
 	case len(head) > tarMagicOffset && bytes.HasPrefix(head[tarMagicOffset:], []byte("ustar")):
 		return tarArchive, nil
-	case driverLogStart.Match(head):
+	case driverLogStart().Match(head):
 		return DriverLog, nil
 	case startsWithWholeJSON(head):
 		return Text, nil
-	case profileStart.Match(head):
+	case profileStart().Match(head):
 		return Profile, nil
 	}
 	for _, lookAlike := range lookAlikes {
-		if lookAlike.start.Match(head) {
+		if lookAlike.start().Match(head) {
 			return 0, &lookAlike.ForeignError
 		}
 	}
 	switch {
-	case jsonSnapshot.Match(head):
+	case jsonSnapshot().Match(head):
 		return JSON, nil
 	case isBinary(head):
 		return 0, &ForeignError{What: "binary data of an unknown kind"}

@@ -7,8 +7,9 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"regexp"
 	"sync"
+
+	"gpumem/internal/lazy"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -24,10 +25,10 @@ const (
 	largestDictionary = 256 << 20
 )
 
-var bzip2Start = regexp.MustCompile(`^BZh\d1AY&SY`)
+var bzip2Start = lazy.Compile(`^BZh\d1AY&SY`)
 
 // viewerPayload finds the snapshot in a page exported by PyTorch's viewer.
-var viewerPayload = regexp.MustCompile(`(?s)^\s*<.*?local_files.*?"base64":\s*"`)
+var viewerPayload = lazy.Compile(`(?s)^\s*<.*?local_files.*?"base64":\s*"`)
 
 func (c *Content) unwrap(source io.Reader) error {
 	for range maxWrappings {
@@ -88,7 +89,7 @@ func (c *Content) peel(head []byte) (io.Reader, error) {
 		return gzip.NewReader(c.reader)
 	case bytes.HasPrefix(head, []byte("\xfd7zXZ\x00")):
 		return xz.NewReader(c.reader, largestDictionary)
-	case bzip2Start.Match(head[:min(len(head), 16)]):
+	case bzip2Start().Match(head[:min(len(head), 16)]):
 		return bzip2.NewReader(c.reader), nil
 	case bytes.HasPrefix(head, []byte{0x28, 0xb5, 0x2f, 0xfd}):
 		decoder, err := zstd.NewReader(c.reader, zstd.WithDecoderConcurrency(1))
@@ -104,7 +105,7 @@ func (c *Content) peel(head []byte) (io.Reader, error) {
 	if encoding := wideEncoding(head); encoding != nil {
 		return transform.NewReader(c.reader, encoding.NewDecoder()), nil
 	}
-	if match := viewerPayload.Find(head); match != nil {
+	if match := viewerPayload().Find(head); match != nil {
 		_, err := c.reader.Discard(len(match))
 		return base64.NewDecoder(base64.StdEncoding, &untilQuote{source: c.reader}), err
 	}

@@ -2,10 +2,11 @@
 package logtext
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"gpumem/internal/lazy"
 )
 
 // longestStamp is how far into a line a logger's time may stand.
@@ -14,16 +15,16 @@ const longestStamp = 200
 const timeOfDay = `(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?`
 
 // stamps are the ways that loggers write a date and a time. None puts the day before a month in digits.
-var stamps = []*regexp.Regexp{
+var stamps = []lazy.Regexp{
 	// ISO 8601, Python's logging and nvidia-smi.
-	regexp.MustCompile(`(?P<year>\d{4})[-/](?P<month>\d\d)[-/](?P<day>\d\d)[T _]` + timeOfDay +
+	lazy.Compile(`(?P<year>\d{4})[-/](?P<month>\d\d)[-/](?P<day>\d\d)[T _]` + timeOfDay +
 		`(?P<zone>Z|[-+]\d\d:?\d\d)?`),
 	// glog and PyTorch's C++: W0910 or W910.
-	regexp.MustCompile(`\b[IWEF](?P<month>\d\d?)(?P<day>\d\d) ` + timeOfDay),
+	lazy.Compile(`\b[IWEF](?P<month>\d\d?)(?P<day>\d\d) ` + timeOfDay),
 	// vLLM, detectron2 and mmengine.
-	regexp.MustCompile(`(?:^|[^\d/-])(?P<month>\d\d)[-/](?P<day>\d\d) ` + timeOfDay),
+	lazy.Compile(`(?:^|[^\d/-])(?P<month>\d\d)[-/](?P<day>\d\d) ` + timeOfDay),
 	// syslog.
-	regexp.MustCompile(`\b(?P<month>[A-Z][a-z]{2}) +(?P<day>\d\d?) ` + timeOfDay),
+	lazy.Compile(`\b(?P<month>[A-Z][a-z]{2}) +(?P<day>\d\d?) ` + timeOfDay),
 }
 
 // TimeIn reads the first date and time at the start of a line, or returns the zero time.
@@ -34,9 +35,9 @@ func TimeIn(line string) time.Time {
 		return time.Time{}
 	}
 	for _, stamp := range stamps {
-		if match := stamp.FindStringSubmatch(line); match != nil {
+		if match := stamp().FindStringSubmatch(line); match != nil {
 			return timeOf(func(name string) string {
-				if at := stamp.SubexpIndex(name); at >= 0 {
+				if at := stamp().SubexpIndex(name); at >= 0 {
 					return match[at]
 				}
 				return ""

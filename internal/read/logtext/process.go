@@ -2,10 +2,11 @@ package logtext
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"gpumem/internal/lazy"
 )
 
 // Process is who printed a line, as far as its prefix tells. The zero Process is that of a line with no prefix.
@@ -18,16 +19,16 @@ type Process struct {
 
 var (
 	// These are torchrun's, srun --label's and mpirun --tag-output's.
-	rankTag = regexp.MustCompile(`(?i)\[(?:rank|default)[ :=_]?(\d{1,7})\]|^\s*(\d{1,7}): |\[\d+,(\d{1,7})\]<std`)
+	rankTag = lazy.Compile(`(?i)\[(?:rank|default)[ :=_]?(\d{1,7})\]|^\s*(\d{1,7}): |\[\d+,(\d{1,7})\]<std`)
 
 	collectorTags = []struct {
 		// sign is in every line that has the tag, and is quicker to look for.
 		sign    string
-		pattern *regexp.Regexp
+		pattern lazy.Regexp
 	}{
-		{"[pod/", regexp.MustCompile(`\[(pod/[^\]\s]+)\]`)},                   // kubectl logs --prefix
-		{" | ", regexp.MustCompile(`^([a-z][\w.-]*) +\| `)},                   // docker compose
-		{"pid=", regexp.MustCompile(`\([^()]*?(pid=\d+(?:, ip=[^)\s]+)?)\)`)}, // Ray and vLLM
+		{"[pod/", lazy.Compile(`\[(pod/[^\]\s]+)\]`)},                   // kubectl logs --prefix
+		{" | ", lazy.Compile(`^([a-z][\w.-]*) +\| `)},                   // docker compose
+		{"pid=", lazy.Compile(`\([^()]*?(pid=\d+(?:, ip=[^)\s]+)?)\)`)}, // Ray and vLLM
 	}
 )
 
@@ -42,14 +43,14 @@ func ProcessOf(line string) Process {
 		if !strings.Contains(prefix, tag.sign) {
 			continue
 		}
-		if match := tag.pattern.FindStringSubmatch(prefix); match != nil {
+		if match := tag.pattern().FindStringSubmatch(prefix); match != nil {
 			p.tag += match[1] + " "
 		}
 	}
 	if !mayHaveRank(prefix) {
 		return p
 	}
-	if match := rankTag.FindStringSubmatch(prefix); match != nil {
+	if match := rankTag().FindStringSubmatch(prefix); match != nil {
 		rank, _ := strconv.Atoi(cmp.Or(match[1], match[2], match[3]))
 		p.rankPlusOne = rank + 1
 	}

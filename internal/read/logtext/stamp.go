@@ -2,16 +2,17 @@ package logtext
 
 import (
 	"bytes"
-	"regexp"
 	"strings"
+
+	"gpumem/internal/lazy"
 )
 
 // leadingStamp is a time at the start of a line: a clock's, perhaps with a date, llama.cpp's, or the kernel's.
-var leadingStamp = regexp.MustCompile(`^(\[?(\d{4}[-/]\d\d[-/]\d\d[T _]|\d\d[-/]\d\d |[A-Z][a-z]{2} +\d\d? )?` +
+var leadingStamp = lazy.Compile(`^(\[?(\d{4}[-/]\d\d[-/]\d\d[T _]|\d\d[-/]\d\d |[A-Z][a-z]{2} +\d\d? )?` +
 	`\d\d?:\d\d:\d\d([.,]\d+)?(Z|[-+]\d\d:?\d\d)?\]?|\d+\.\d\d\.\d{3}\.\d+|\[ *\d+\.\d+\]|1\d{9}(\.\d+)?)([ ,\t]|: |$)`)
 
 // WithoutStamp takes the time off the start of a line.
-func WithoutStamp(line string) string { return line[len(leadingStamp.FindString(line)):] }
+func WithoutStamp(line string) string { return line[len(leadingStamp().FindString(line)):] }
 
 // AppendWithoutTimes appends a line less the dates and times in it, so that copies of one line are equal.
 func AppendWithoutTimes(kept, line []byte) []byte {

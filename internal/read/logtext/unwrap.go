@@ -1,10 +1,11 @@
 package logtext
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"gpumem/internal/lazy"
 )
 
 // No terminal, mail or web page wraps outside these widths.
@@ -12,11 +13,11 @@ const narrowest, widest = 40, 240
 
 var (
 	// ownLine is how lines begin that are never the rest of another.
-	ownLine = regexp.MustCompile(`^(  |\t|-+> |File "|Traceback \(|Cell In|[│╭╰]|[$+] \w)`)
+	ownLine = lazy.Compile(`^(  |\t|-+> |File "|Traceback \(|Cell In|[│╭╰]|[$+] \w)`)
 	// exception starts a line of its own, unless it is quoted within another's text.
-	exception = regexp.MustCompile(`^(\w+\.)*\w*(Error|Exception)(:|$)`)
+	exception = lazy.Compile(`^(\w+\.)*\w*(Error|Exception)(:|$)`)
 	// wholeEnding is how a line ends whose last word cannot go on.
-	wholeEnding = regexp.MustCompile(`\d ?([KMGT]i?B|%)$`)
+	wholeEnding = lazy.Compile(`\d ?([KMGT]i?B|%)$`)
 )
 
 // Unwrap joins the lines that were broken at a width, between words or anywhere. An empty line is left for each that
@@ -118,9 +119,9 @@ func isRow(line string) bool {
 func startsAnew(first, line string) bool {
 	const telling = 4 // characters in common, a number counting as one
 	common, _ := alike(first, line)
-	raises, raised := exception.MatchString(line), exception.MatchString(first)
+	raises, raised := exception().MatchString(line), exception().MatchString(first)
 	repeats := common >= telling && raises == raised
-	return repeats || raises && !raised || ownLine.MatchString(line) || WithoutStamp(line) != line ||
+	return repeats || raises && !raised || ownLine().MatchString(line) || WithoutStamp(line) != line ||
 		ProcessOf(line).Known() && ProcessOf(first).Known()
 }
 
@@ -131,7 +132,7 @@ func (w *wrapping) lostASpace(i int, sofar string) bool {
 	switch {
 	case last == "" || next == "" || inPath || strings.HasSuffix(last, "-") && len(last) > 1:
 		return false
-	case !w.isFull(i - 1), wholeEnding.MatchString(w.lines[i-1]):
+	case !w.isFull(i - 1), wholeEnding().MatchString(w.lines[i-1]):
 		return true
 	case w.words[last+next]:
 		return false

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"gpumem/internal/evidence/logged"
+	"gpumem/internal/lazy"
 )
 
 // clause is one thing that a program prints, ready to be looked for.
@@ -20,11 +21,11 @@ func newClause(wording *logged.Wording, c logged.Clause) *clause {
 	return &clause{c, wording, sync.OnceValue(func() *regexp.Regexp { return compile(c.Pattern) })}
 }
 
-var placeholder = regexp.MustCompile(`\{([a-z_]+):?(\w*)\}`)
+var placeholder = lazy.Compile(`\{([a-z_]+):?(\w*)\}`)
 
 func compile(pattern string) *regexp.Regexp {
 	const amount = `\d+(?:,\d{3})*(?:\.\d+)?(?:[KMGT]i?B|bytes)?`
-	pattern = placeholder.ReplaceAllString(squeeze(pattern), `(?P<${1}__${2}>`+amount+`)`)
+	pattern = placeholder().ReplaceAllString(squeeze(pattern), `(?P<${1}__${2}>`+amount+`)`)
 	return regexp.MustCompile(strings.ReplaceAll(pattern, "…", `.{0,120}?`))
 }
 
@@ -93,16 +94,16 @@ func amountOf(text string) float64 {
 
 var (
 	// newRecord is a time or a progress bar. Its digits must not be joined to a number that ended the line before.
-	newRecord  = regexp.MustCompile(`^\s*(\d{4}[-/]\d\d[-/]|\d+:|\d+\.\d\d\.\d|\d+%|\d+/\d+[/ ]|\d+ root error)`)
-	fileColumn = regexp.MustCompile(` +\S+\.py:\d+ *$`)
+	newRecord  = lazy.Compile(`^\s*(\d{4}[-/]\d\d[-/]|\d+:|\d+\.\d\d\.\d|\d+%|\d+/\d+[/ ]|\d+ root error)`)
+	fileColumn = lazy.Compile(` +\S+\.py:\d+ *$`)
 )
 
 // keepingColumns tidies a line whose figures may be set out with wide gaps.
 func keepingColumns(line string) string {
 	if strings.Contains(line, ".py:") {
-		line = fileColumn.ReplaceAllString(line, "")
+		line = fileColumn().ReplaceAllString(line, "")
 	}
-	if newRecord.MatchString(line) {
+	if newRecord().MatchString(line) {
 		return "¶" + squeeze(line)
 	}
 	return squeeze(line)

@@ -1,25 +1,25 @@
 package oomlog
 
 import (
-	"regexp"
 	"slices"
 
 	"gpumem/internal/evidence/logged"
+	"gpumem/internal/lazy"
 )
 
 type wording struct {
 	form    logged.Form
-	pattern *regexp.Regexp
+	pattern lazy.Regexp
 }
 
 // numberless are the failures that give no sizes, most specific first.
 var numberless = []wording{
-	{logged.NVMLAssertion, regexp.MustCompile(`NVML_SUCCESS==r.{0,200}CachingAllocator`)},
-	{logged.Library, regexp.MustCompile(`(CU|HIP)[A-Z]+_(STATUS_)?ALLOC_FAILED`)},
-	{logged.Runtime, regexp.MustCompile(
+	{logged.NVMLAssertion, lazy.Compile(`NVML_SUCCESS==r.{0,200}CachingAllocator`)},
+	{logged.Library, lazy.Compile(`(CU|HIP)[A-Z]+_(STATUS_)?ALLOC_FAILED`)},
+	{logged.Runtime, lazy.Compile(
 		`(?i)(cuda|hip)(driver|runtime)?error(\(2\))?:outofmemory|(cuda|hip)_?error_?(out_?of_?memory|` +
 			`memoryallocation)|ErrorOutOfDeviceMemory`)},
-	{logged.Vague, regexp.MustCompile(
+	{logged.Vague, lazy.Compile(
 		`(?i)(cuda|hip|xpu|npu|gpu|mpsbackend|RESOURCE_EXHAUSTED).{0,30}outofmemory|` +
 			`torch\.(cuda\.)?OutOfMemoryError:|outofmemory.{0,20}(cuda|gpu)`)},
 }
@@ -34,7 +34,7 @@ func (c wordingCache) read(text, other string) (logged.Form, bool) {
 	if !seen {
 		index = slices.IndexFunc(
 			numberless,
-			func(w wording) bool { return w.pattern.MatchString(text) || w.pattern.MatchString(other) },
+			func(w wording) bool { return w.pattern().MatchString(text) || w.pattern().MatchString(other) },
 		)
 		if len(c) == mostRemembered {
 			clear(c)
@@ -59,6 +59,6 @@ func maskNumbers(text string) string {
 }
 
 // tip is talk of an error that has not happened, or of one that the program got past.
-var tip = regexp.MustCompile(
+var tip = lazy.Compile(
 	`(?i)(if(you|it|there)|tip:|hint:|avoid|prevent|(may|might|can|could)(cause|lead|run)|incaseof|_bfc\)ran)` +
 		`.{0,30}outofmemory`)

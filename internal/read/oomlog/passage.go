@@ -2,9 +2,9 @@ package oomlog
 
 import (
 	"bytes"
-	"regexp"
 	"strings"
 
+	"gpumem/internal/lazy"
 	"gpumem/internal/read/logtext"
 )
 
@@ -30,7 +30,7 @@ const reach, context = 200, 40
 var (
 	escapes = strings.NewReplacer(`\r\n`, "\n", `\n`, "\n", `\r`, "\n", `\t`, " ", `\u001b`, "\x1b", `\x1b`, "\x1b",
 		`\u0000`, "\x00", `\"`, `"`, "\r\n", "\n", "\r", "\n")
-	sideColumn = regexp.MustCompile(`\S( {3,}[^ :].*| +\S+\.py:\d+ *)$`)
+	sideColumn = lazy.Compile(`\S( {3,}[^ :].*| +\S+\.py:\d+ *)$`)
 )
 
 func linesOf(raw []byte) []string {
@@ -126,7 +126,7 @@ func withoutSideColumn(line string) string {
 	if !strings.Contains(line, "   ") && !strings.Contains(line, ".py:") {
 		return line
 	}
-	if at := sideColumn.FindStringSubmatchIndex(line); at != nil && !strings.Contains(line[at[2]:], "iB") {
+	if at := sideColumn().FindStringSubmatchIndex(line); at != nil && !strings.Contains(line[at[2]:], "iB") {
 		return line[:at[2]]
 	}
 	return line

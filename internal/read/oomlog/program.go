@@ -2,21 +2,21 @@ package oomlog
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 
 	"gpumem/internal/evidence/logged"
 	"gpumem/internal/framework"
+	"gpumem/internal/lazy"
 )
 
 // pytorchWords are how PyTorch passes on an error that has no figures. Spaces are gone.
-var pytorchWords = regexp.MustCompile(`(RuntimeError|what\(\)):(CUDA|HIP|cuDNN|CUDAdriver|cudaruntime)error|` +
+var pytorchWords = lazy.Compile(`(RuntimeError|what\(\)):(CUDA|HIP|cuDNN|CUDAdriver|cudaruntime)error|` +
 	`error:CU[A-Z]+_STATUS|torch|c10|THC|(CUDA|HIP|XPU|NPU|MPSbackend)outofmemory|NVML_SUCCESS|kernelerrorsmight`)
 
 // adopt gives PyTorch's message, or the driver's own words, to the program that they were raised in.
 // The traceback tells, or else words of its own in the lines so far.
 func (s *scanner) adopt(m *Message, h hit) {
-	fromPyTorch := m.Form < logged.Runtime || pytorchWords.MatchString(textAround(h))
+	fromPyTorch := m.Form < logged.Runtime || pytorchWords().MatchString(textAround(h))
 	if m.Program != logged.PyTorch {
 		m.Program = logged.AnyProgram
 	}

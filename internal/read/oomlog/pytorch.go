@@ -2,12 +2,12 @@ package oomlog
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gpumem/internal/evidence/logged"
+	"gpumem/internal/lazy"
 	"gpumem/internal/units"
 )
 
@@ -114,7 +114,7 @@ func (p passage) figures(lookBack int, wordings wordingCache) (logged.Figures, b
 	}
 	around := p.text[max(p.hit-context, 0):p.hit] + after
 	form, found := wordings.read(around, p.lead+after)
-	if found && form == logged.Vague && tip.MatchString(around) {
+	if found && form == logged.Vague && tip().MatchString(around) {
 		return logged.Figures{}, false
 	}
 	return logged.UnknownFigures(form), found
@@ -132,7 +132,7 @@ const (
 
 var (
 	// PyTorch 2.3 prints the device's number as a raw byte.
-	devicePattern = regexp.MustCompile(`^.{0,40}?(?:[GN]PU|device)(?:(\d{1,4})|([\x00-\x08\x0e-\x1a]))`)
+	devicePattern = lazy.Compile(`^.{0,40}?(?:[GN]PU|device)(?:(\d{1,4})|([\x00-\x08\x0e-\x1a]))`)
 	backends      = []string{"CUDA", "HIP", "XPU", "NPU"}
 )
 
@@ -141,7 +141,7 @@ func deviceIn(text string) int {
 	if !strings.Contains(text, "PU") && !strings.Contains(text, "device") {
 		return logged.Unknown
 	}
-	match := devicePattern.FindStringSubmatch(text)
+	match := devicePattern().FindStringSubmatch(text)
 	if match == nil {
 		return logged.Unknown
 	}
@@ -227,7 +227,7 @@ func readProcesses(f *logged.Figures, text string) {
 			f.Own = size
 		} else if size != logged.Unknown {
 			sizes = append(sizes, size)
-			if pid := listedProcess.FindStringSubmatch(clause); pid != nil && size == slices.Max(sizes) {
+			if pid := listedProcess().FindStringSubmatch(clause); pid != nil && size == slices.Max(sizes) {
 				largest, _ = strconv.ParseInt(pid[1], 10, 64) // the pattern allows only digits that fit
 			}
 		}
@@ -257,7 +257,7 @@ func readProcesses(f *logged.Figures, text string) {
 	}
 }
 
-var listedProcess = regexp.MustCompile(`Process(\d{1,9})has`)
+var listedProcess = lazy.Compile(`Process(\d{1,9})has`)
 
 // isShortened reports whether someone cut words out of a message's middle.
 func isShortened(text string) bool {

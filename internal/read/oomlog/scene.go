@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gpumem/internal/evidence/logged"
+	"gpumem/internal/lazy"
 	"gpumem/internal/read/logtext"
 	"gpumem/internal/trace/stack"
 )
@@ -22,31 +22,31 @@ var sceneTriggers = []*trigger{
 }
 
 var (
-	confValue = regexp.MustCompile(`^ALLOC_CONF[\]'"]* ?[=:] ?['"]?((?:,? ?[a-z_]+: ?(?:\[[\d:,>]+\]|[\w.]+))+)`)
+	confValue = lazy.Compile(`^ALLOC_CONF[\]'"]* ?[=:] ?['"]?((?:,? ?[a-z_]+: ?(?:\[[\d:,>]+\]|[\w.]+))+)`)
 	// confAdvised is a suggestion, such as the one at the end of PyTorch's message.
-	confAdvised = regexp.MustCompile(`(?i)(try|consider|recommend|suggest|please|youcan).{0,40}$`)
+	confAdvised = lazy.Compile(`(?i)(try|consider|recommend|suggest|please|youcan).{0,40}$`)
 )
 
 func (s *scanner) readConf(h hit) {
 	if bytes.Contains(h.before(context), []byte("try setting")) {
 		return
 	}
-	value := confValue.FindSubmatch(h.from(reach))
+	value := confValue().FindSubmatch(h.from(reach))
 	if value == nil {
 		return
 	}
 	p := newPassage(h.before(longestLine), h.from(longestLine), reach, reach, withoutColumns)
-	if !confAdvised.MatchString(p.text[:p.hit]) && !confAdvised.MatchString(p.lead) {
+	if !confAdvised().MatchString(p.text[:p.hit]) && !confAdvised().MatchString(p.lead) {
 		s.conf = squeeze(string(value[1]))
 	}
 }
 
 // bufferSource is the line that made one of XLA's buffers. The largest comes first.
-var bufferSource = regexp.MustCompile(`source_file=\\?"+([^"]+?)\\?"+ +source_line=(\d{1,9})`)
+var bufferSource = lazy.Compile(`source_file=\\?"+([^"]+?)\\?"+ +source_line=(\d{1,9})`)
 
 // readPeakBuffers places a compiled computation's failure, whose traceback ends where the computation was called.
 func (s *scanner) readPeakBuffers(h hit) {
-	source := bufferSource.FindSubmatch(h.from(lookAhead))
+	source := bufferSource().FindSubmatch(h.from(lookAhead))
 	if source == nil || len(s.Messages) == 0 {
 		return
 	}
@@ -62,16 +62,16 @@ func (s *scanner) readPeakBuffers(h hit) {
 	}
 }
 
-var windowsPath = regexp.MustCompile(`\b[A-Z]:\\+[\w .-]+[\\>]|\\[Ll]ib\\+site-packages`)
+var windowsPath = lazy.Compile(`\b[A-Z]:\\+[\w .-]+[\\>]|\\[Ll]ib\\+site-packages`)
 
 // progressSigns say how far a job had come. The nearest line above the failure that has one decides.
 var progressSigns = []struct {
 	fact    logged.Fact
-	pattern *regexp.Regexp
+	pattern lazy.Regexp
 }{
-	{logged.Resumed, regexp.MustCompile(
+	{logged.Resumed, lazy.Compile(
 		`(?i)\bresum(ing|ed|e from|e training)\b|continuing training from|restored all states|loaded checkpoint`)},
-	{logged.Working, regexp.MustCompile(`(?i)loss['"]? ?[:= ] *\d|\d+ (done|finished|complete)|` +
+	{logged.Working, lazy.Compile(`(?i)loss['"]? ?[:= ] *\d|\d+ (done|finished|complete)|` +
 		`\b(epoch|step|iter|iteration|batch)\b\W{0,3}[1-9].*\d\.\d|^\W*(epoch|train).*\d(it/s|s/it)`)},
 }
 
@@ -103,7 +103,7 @@ func (s *scanner) addScene(m *Message, h hit) {
 
 func onWindows(text []byte) bool {
 	for line := range bytes.Lines(text) {
-		if bytes.Contains(line, []byte(`:\`)) && windowsPath.Match(line[:min(len(line), longestLine)]) {
+		if bytes.Contains(line, []byte(`:\`)) && windowsPath().Match(line[:min(len(line), longestLine)]) {
 			return true
 		}
 	}
@@ -120,7 +120,7 @@ func progressIn(before []byte) (logged.Fact, bool) {
 		}
 		line = logtext.WithoutStamp(logtext.WithoutColours(line))
 		for _, sign := range progressSigns {
-			if sign.pattern.MatchString(line) {
+			if sign.pattern().MatchString(line) {
 				return sign.fact, true
 			}
 		}
@@ -133,34 +133,34 @@ func mayShowProgress(line string) bool { return !strings.Contains(line, "of memo
 
 // sourceSigns read the lines of source in a traceback. People often leave out the frames that would say the same.
 var sourceSigns = []struct {
-	pattern *regexp.Regexp
+	pattern lazy.Regexp
 	traits  stack.Trait
 	phase   stack.Phase
 }{
-	{regexp.MustCompile(`\.backward\(`), stack.Backward, stack.BackwardPass},
-	{regexp.MustCompile(`\b(opt|optim|optimizer)\.step\(\)`), stack.Optimizer, stack.OptimizerStep},
-	{regexp.MustCompile(`\.generate\(`), stack.Generating, stack.Generation},
-	{regexp.MustCompile(`\.from_pretrained\(|\b(model|net)\.(to|cuda)\(`), stack.Setup, stack.Load},
-	{regexp.MustCompile(`\b(model|net)\(`), stack.ModuleCall, stack.Forward},
+	{lazy.Compile(`\.backward\(`), stack.Backward, stack.BackwardPass},
+	{lazy.Compile(`\b(opt|optim|optimizer)\.step\(\)`), stack.Optimizer, stack.OptimizerStep},
+	{lazy.Compile(`\.generate\(`), stack.Generating, stack.Generation},
+	{lazy.Compile(`\.from_pretrained\(|\b(model|net)\.(to|cuda)\(`), stack.Setup, stack.Load},
+	{lazy.Compile(`\b(model|net)\(`), stack.ModuleCall, stack.Forward},
 }
 
 // partSigns say which part of a model a line of source calls.
-var partSigns = map[stack.Trait]*regexp.Regexp{
-	stack.Loss: regexp.MustCompile(
+var partSigns = map[stack.Trait]lazy.Regexp{
+	stack.Loss: lazy.Compile(
 		`logits\.(float|to|contiguous)\(|softmax\(\w*logits|lm_head\(|shift_logits`),
-	stack.VisionEncoder: regexp.MustCompile(`self\.(visual|vision_tower|vision_model|vision_encoder)\(`),
+	stack.VisionEncoder: lazy.Compile(`self\.(visual|vision_tower|vision_model|vision_encoder)\(`),
 }
 
 // addSourceSigns takes the frames, and the source of each, innermost first.
 func addSourceSigns(info *stack.Info, frames []stack.Frame, sources []string) {
 	for trait, sign := range partSigns {
-		if slices.ContainsFunc(sources, sign.MatchString) {
+		if slices.ContainsFunc(sources, sign().MatchString) {
 			info.Traits |= trait
 		}
 	}
 	for i, source := range sources {
 		for _, sign := range sourceSigns {
-			if info.Phase == stack.NoPhase && sign.pattern.MatchString(source) {
+			if info.Phase == stack.NoPhase && sign.pattern().MatchString(source) {
 				info.Traits, info.Phase = info.Traits|sign.traits, sign.phase
 			}
 		}

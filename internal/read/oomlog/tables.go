@@ -2,10 +2,10 @@ package oomlog
 
 import (
 	"maps"
-	"regexp"
 	"strings"
 
 	"gpumem/internal/evidence/logged"
+	"gpumem/internal/lazy"
 )
 
 // People paste these tables beside an error. They are read by the line, since their columns are only gaps.
@@ -15,15 +15,15 @@ var tableTriggers = []*trigger{
 }
 
 var (
-	cardRow    = regexp.MustCompile(`\| +(\d{1,3}) +\w.*\| *[0-9A-Fa-f]+:[0-9A-Fa-f:.]+ `)
-	memoryRow  = regexp.MustCompile(`(\d{1,9})MiB */ *(\d{1,9})MiB`)
-	processRow = regexp.MustCompile(`\| +(\d{1,3}) +(?:\S+ +\S+ +)?(\d{1,9}) +[CGM+]+ .* (\d{1,9})MiB *\|`)
+	cardRow    = lazy.Compile(`\| +(\d{1,3}) +\w.*\| *[0-9A-Fa-f]+:[0-9A-Fa-f:.]+ `)
+	memoryRow  = lazy.Compile(`(\d{1,9})MiB */ *(\d{1,9})MiB`)
+	processRow = lazy.Compile(`\| +(\d{1,3}) +(?:\S+ +\S+ +)?(\d{1,9}) +[CGM+]+ .* (\d{1,9})MiB *\|`)
 
-	summaryDevice = regexp.MustCompile(`device ID (\d{1,3})\b`)
-	summaryErrors = regexp.MustCompile(`CUDA OOMs: [1-9]`)
-	summaryRows   = map[logged.Fact]*regexp.Regexp{
-		logged.Allocated: regexp.MustCompile(`Allocated memory *\| *(\d{1,12} [KMG]i?B)`),
-		logged.Reserved:  regexp.MustCompile(`GPU reserved memory *\| *(\d{1,12} [KMG]i?B)`),
+	summaryDevice = lazy.Compile(`device ID (\d{1,3})\b`)
+	summaryErrors = lazy.Compile(`CUDA OOMs: [1-9]`)
+	summaryRows   = map[logged.Fact]lazy.Regexp{
+		logged.Allocated: lazy.Compile(`Allocated memory *\| *(\d{1,12} [KMG]i?B)`),
+		logged.Reserved:  lazy.Compile(`GPU reserved memory *\| *(\d{1,12} [KMG]i?B)`),
 	}
 )
 
@@ -36,13 +36,13 @@ func (s *scanner) readNvidiaSMI(h hit) {
 		} else if !strings.Contains(line, "|") {
 			continue
 		}
-		if row := cardRow.FindStringSubmatch(line); row != nil {
+		if row := cardRow().FindStringSubmatch(line); row != nil {
 			card = amountOf(row[1])
-		} else if row := memoryRow.FindStringSubmatch(line); row != nil {
+		} else if row := memoryRow().FindStringSubmatch(line); row != nil {
 			size := amountOf(row[2] + "MiB")
 			s.cards[int(card)] = logged.Facts{logged.Neighbours: amountOf(row[1] + "MiB"), logged.CardListed: size,
 				logged.Total: size}
-		} else if row := processRow.FindStringSubmatch(line); row != nil {
+		} else if row := processRow().FindStringSubmatch(line); row != nil {
 			if on, size := amountOf(row[1]), amountOf(row[3]); size > largest[on] {
 				largest[on] = size
 				s.cards.add(logged.Facts{logged.DeviceIndex: on, logged.NeighbourPID: amountOf(row[2])})
@@ -54,13 +54,13 @@ func (s *scanner) readNvidiaSMI(h hit) {
 // readSummary passes over a summary from before any error, which shows another moment.
 func (s *scanner) readSummary(h hit) {
 	text := strings.Join(linesOf(h.from(lookAhead/2)), "\n")
-	on := summaryDevice.FindStringSubmatch(text)
-	if on == nil || !summaryErrors.MatchString(text) {
+	on := summaryDevice().FindStringSubmatch(text)
+	if on == nil || !summaryErrors().MatchString(text) {
 		return
 	}
 	facts := logged.Facts{logged.DeviceIndex: amountOf(on[1]), logged.Summarised: 1}
 	for fact, pattern := range summaryRows {
-		row := pattern.FindStringSubmatch(text)
+		row := pattern().FindStringSubmatch(text)
 		if row == nil {
 			return
 		}

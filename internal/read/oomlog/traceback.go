@@ -3,12 +3,12 @@ package oomlog
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gpumem/internal/framework"
+	"gpumem/internal/lazy"
 	"gpumem/internal/read/logtext"
 	"gpumem/internal/trace/stack"
 )
@@ -21,17 +21,17 @@ const (
 
 var (
 	// CSV doubles the quotes, and wrapping can take a space.
-	pythonFrame = regexp.MustCompile(`File ?"+([^"]+)"+ ?, ?line ?(\d{1,9}), ?in ?([\w<>.]+)`)
+	pythonFrame = lazy.Compile(`File ?"+([^"]+)"+ ?, ?line ?(\d{1,9}), ?in ?([\w<>.]+)`)
 	// IPython gives a cell or a file with its line. Before version 8 it gave the line only by an arrow in the source.
-	cellFrame    = regexp.MustCompile(`Cell In ?\[(\d+)\], line (\d{1,9})(?:, in (\w+))?`)
-	ipythonFrame = regexp.MustCompile(`^"?(?:File )?(\S+\.py|<ipython-input\S+>)(?::(\d{1,9}),)? in (?:\w+\.)*(\w*)`)
-	arrow        = regexp.MustCompile(`^-+> *(\d{1,9})`)
-	exception    = regexp.MustCompile(`(Error|Exception|Interrupt)(: |$)`)
+	cellFrame    = lazy.Compile(`Cell In ?\[(\d+)\], line (\d{1,9})(?:, in (\w+))?`)
+	ipythonFrame = lazy.Compile(`^"?(?:File )?(\S+\.py|<ipython-input\S+>)(?::(\d{1,9}),)? in (?:\w+\.)*(\w*)`)
+	arrow        = lazy.Compile(`^-+> *(\d{1,9})`)
+	exception    = lazy.Compile(`(Error|Exception|Interrupt)(: |$)`)
 
 	// jsonField starts a line of a JSON record that was laid out with a line for each field.
-	jsonField = regexp.MustCompile(`^\s*"[\w@.]+": *"`)
+	jsonField = lazy.Compile(`^\s*"[\w@.]+": *"`)
 	// richFrame is a frame's heading in the rich library's box, without its spaces.
-	richFrame = regexp.MustCompile(`^(\S+):(\d{1,9})in([\w<>.]+)$`)
+	richFrame = lazy.Compile(`^(\S+):(\d{1,9})in([\w<>.]+)$`)
 
 	unflatten = strings.NewReplacer(` File "`, "\nFile \"", tracebackHeading, "\n"+tracebackHeading)
 )
@@ -62,9 +62,9 @@ func tracebackBelow(h hit) []byte {
 	lastFrame := 0
 	for i, line := range lines {
 		switch {
-		case pythonFrame.MatchString(line):
+		case pythonFrame().MatchString(line):
 			lastFrame = i
-		case i > 0 && exception.MatchString(line):
+		case i > 0 && exception().MatchString(line):
 			// Its own copy of the message, or another message, will find it from below.
 			return nil
 		case i > lastFrame+mostLinesBetween:
@@ -89,7 +89,7 @@ func tracebackAbove(raw []byte, who logtext.Process) stack.Info {
 		if line = strings.TrimSpace(line); line == "" {
 			continue
 		}
-		if match := arrow.FindStringSubmatch(line); match != nil {
+		if match := arrow().FindStringSubmatch(line); match != nil {
 			marked, _ = strconv.Atoi(match[1])
 		}
 		if frame, ok := frameIn(line, marked); ok {
@@ -98,10 +98,10 @@ func tracebackAbove(raw []byte, who logtext.Process) stack.Info {
 			continue
 		}
 		gap++
-		if i < len(lines)-1 && (marked == 0 || arrow.MatchString(line)) {
+		if i < len(lines)-1 && (marked == 0 || arrow().MatchString(line)) {
 			source = line
 		}
-		endsAnother := i < len(lines)-1 && marked == 0 && exception.MatchString(line)
+		endsAnother := i < len(lines)-1 && marked == 0 && exception().MatchString(line)
 		if gap > longestGap || endsAnother || strings.Contains(line, tracebackHeading) {
 			break
 		}
@@ -115,7 +115,7 @@ func tracebackAbove(raw []byte, who logtext.Process) stack.Info {
 // tracebackLines undoes what was done to a traceback on its way into the log, and keeps one process's lines.
 func tracebackLines(text string, who logtext.Process) []string {
 	lines := splitLines(text)
-	if field := jsonField.FindString(lines[len(lines)-1]); field != "" {
+	if field := jsonField().FindString(lines[len(lines)-1]); field != "" {
 		lines = slices.DeleteFunc(lines, func(line string) bool { return !strings.HasPrefix(line, field) })
 	}
 	text = strings.Join(lines, "\n")
@@ -166,7 +166,7 @@ func unbox(lines []string) []string {
 			plain = append(plain, line)
 			continue
 		}
-		if pythonFrame.MatchString(row) {
+		if pythonFrame().MatchString(row) {
 			plain = append(plain, row)
 			continue
 		}
@@ -175,7 +175,7 @@ func unbox(lines []string) []string {
 			heading += row
 			continue
 		}
-		if match := richFrame.FindStringSubmatch(heading); match != nil {
+		if match := richFrame().FindStringSubmatch(heading); match != nil {
 			plain = append(plain, fmt.Sprintf(`File "%s", line %s, in %s`, match[1], match[2], match[3]))
 		}
 		heading = ""
@@ -185,11 +185,11 @@ func unbox(lines []string) []string {
 
 // frameIn reads a traceback's frame. marked is the line that the nearest arrow below points at.
 func frameIn(line string, marked int) (stack.Frame, bool) {
-	match := pythonFrame.FindStringSubmatch(line)
+	match := pythonFrame().FindStringSubmatch(line)
 	if match == nil {
-		if match = cellFrame.FindStringSubmatch(line); match != nil {
+		if match = cellFrame().FindStringSubmatch(line); match != nil {
 			match[1] = "<ipython-input-" + match[1] + ">"
-		} else if match = ipythonFrame.FindStringSubmatch(line); match == nil {
+		} else if match = ipythonFrame().FindStringSubmatch(line); match == nil {
 			return stack.Frame{}, false
 		}
 	}

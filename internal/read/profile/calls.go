@@ -3,12 +3,12 @@ package profile
 import (
 	"bytes"
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gpumem/internal/framework"
+	"gpumem/internal/lazy"
 	"gpumem/internal/trace/stack"
 )
 
@@ -25,7 +25,7 @@ type call struct {
 }
 
 // pythonCall is "train.py(31): step". The line is where the function began or was resumed.
-var pythonCall = regexp.MustCompile(`^(.+)\((\d{1,9})\): (.+)$`)
+var pythonCall = lazy.Compile(`^(.+)\((\d{1,9})\): (.+)$`)
 
 // frameNamed reports false for a call that tells nothing, as most built-in functions do.
 func frameNamed(name []byte) (stack.Frame, bool) {
@@ -37,7 +37,7 @@ func frameNamed(name []byte) (stack.Frame, bool) {
 	case bytes.HasPrefix(name, []byte("nn.Module: ")):
 		return stack.Frame{File: withOrigin("torch/nn/modules/module.py"), Function: "__call__"}, true
 	}
-	match := pythonCall.FindSubmatch(name)
+	match := pythonCall().FindSubmatch(name)
 	if match == nil {
 		return stack.Frame{}, false
 	}

@@ -3,9 +3,9 @@ package series
 
 import (
 	"bytes"
-	"regexp"
 	"strings"
 
+	"gpumem/internal/lazy"
 	"gpumem/internal/read/logtext"
 )
 
@@ -170,5 +170,5 @@ func mayTellOfMemory(line []byte) bool {
 	return bytes.Contains(line, []byte("Max_MA"))
 }
 
-var badEnding = regexp.MustCompile(
+var badEnding = lazy.Compile(
 	`Traceback \(most recent|\w(Error|Exception): |\bKilled\b|Segmentation fault|core dumped|CANCELLED|SIG[A-Z]{3}`)

@@ -1,19 +1,19 @@
 package series
 
 import (
-	"regexp"
 	"strings"
 
 	"gpumem/internal/evidence/readings"
+	"gpumem/internal/lazy"
 )
 
 // These are lines of torch.cuda.memory_summary().
 var (
-	summaryHeading = regexp.MustCompile(`CUDA memory summary, device ID (\d+)`)
-	summaryCounts  = regexp.MustCompile(`CUDA OOMs: (\d+) .* retries: (\d+)`)
-	summaryRow     = regexp.MustCompile(`\| (Allocated|GPU reserved) memory *\| *(\d+) (\w+) *\| *(\d+) (\w+)`)
+	summaryHeading = lazy.Compile(`CUDA memory summary, device ID (\d+)`)
+	summaryCounts  = lazy.Compile(`CUDA OOMs: (\d+) .* retries: (\d+)`)
+	summaryRow     = lazy.Compile(`\| (Allocated|GPU reserved) memory *\| *(\d+) (\w+) *\| *(\d+) (\w+)`)
 	// summaryOther is any other of its rows.
-	summaryOther = regexp.MustCompile(`\|(.*\|){5}`)
+	summaryOther = lazy.Compile(`\|(.*\|){5}`)
 )
 
 // summary gathers one table's rows into a sample.
@@ -28,7 +28,7 @@ func (s *summary) read(line string) (samples []sample, isPart bool) {
 		return nil, false
 	}
 	if strings.Contains(line, "memory summary") {
-		if heading := summaryHeading.FindStringSubmatch(line); heading != nil {
+		if heading := summaryHeading().FindStringSubmatch(line); heading != nil {
 			*s = summary{sample: newSample(), open: true}
 			s.device = index(amountOf(heading[1]))
 			return nil, true
@@ -37,13 +37,13 @@ func (s *summary) read(line string) (samples []sample, isPart bool) {
 	if !s.open {
 		return nil, false
 	}
-	if counts := summaryCounts.FindStringSubmatch(line); counts != nil {
+	if counts := summaryCounts().FindStringSubmatch(line); counts != nil {
 		s.errors, s.retries = max(index(amountOf(counts[1])), 0), max(index(amountOf(counts[2])), 0)
 		return nil, true
 	}
-	row := summaryRow.FindStringSubmatch(line)
+	row := summaryRow().FindStringSubmatch(line)
 	if row == nil {
-		return nil, summaryOther.MatchString(line)
+		return nil, summaryOther().MatchString(line)
 	}
 	now, peak := readings.Allocated, readings.PeakAllocated
 	if row[1] != "Allocated" {

@@ -3,12 +3,12 @@ package series
 import (
 	"encoding/csv"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"gpumem/internal/evidence/readings"
+	"gpumem/internal/lazy"
 	"gpumem/internal/read/logtext"
 	"gpumem/internal/units"
 )
@@ -71,14 +71,14 @@ func cellsOf(line string, separator rune) []string {
 var (
 	separators = []rune{',', ';', '\t', '|'}
 	// columnName has no figure in it, which tells a header from a line of prose.
-	columnName = regexp.MustCompile(`^([\pL_#][\pL\d_. /-]*([\[(][^\])]*[\])])?)?$`)
-	sizeInText = regexp.MustCompile(`\d ?[KMG]i?B`)
-	bracketed  = regexp.MustCompile(` *[\[(].*`)
+	columnName = lazy.Compile(`^([\pL_#][\pL\d_. /-]*([\[(][^\])]*[\])])?)?$`)
+	sizeInText = lazy.Compile(`\d ?[KMG]i?B`)
+	bracketed  = lazy.Compile(` *[\[(].*`)
 )
 
 // tableUnder returns the table that a line is the header of, or nil.
 func tableUnder(line string) *table {
-	if sizeInText.MatchString(line) {
+	if sizeInText().MatchString(line) {
 		return nil
 	}
 	for _, separator := range separators {
@@ -86,7 +86,7 @@ func tableUnder(line string) *table {
 			continue
 		}
 		names := cellsOf(line, separator)
-		if slices.ContainsFunc(names, func(name string) bool { return !columnName.MatchString(name) }) {
+		if slices.ContainsFunc(names, func(name string) bool { return !columnName().MatchString(name) }) {
 			continue
 		}
 		t := &table{separator: separator, cards: map[string]int{}}
@@ -109,7 +109,7 @@ func columnOf(heading string, inBytes bool) column {
 	tokens := tokensOf(heading, nil)
 	name := labelOf(tokens)
 	c := column{name: heading, unit: name.unit}
-	bare := strings.ToLower(bracketed.ReplaceAllString(heading, ""))
+	bare := strings.ToLower(bracketed().ReplaceAllString(heading, ""))
 	switch {
 	case inBytes:
 		c.unit = 1
@@ -132,9 +132,9 @@ func columnOf(heading string, inBytes bool) column {
 }
 
 var (
-	smiTime = regexp.MustCompile(`^\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d{3}$`)
-	smiSize = regexp.MustCompile(`^\d+ MiB$`)
-	whole   = regexp.MustCompile(`^\d+$`)
+	smiTime = lazy.Compile(`^\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d{3}$`)
+	smiSize = lazy.Compile(`^\d+ MiB$`)
+	whole   = lazy.Compile(`^\d+$`)
 )
 
 // smallestCard is the least that a bare number in nvidia-smi's output must be to pass for a card's MiB.
@@ -144,20 +144,20 @@ const smallestCard = 2000
 // Its sizes must be what is used, with or without the card's size: the larger is then the card.
 func tableWithout(line string) *table {
 	cells := cellsOf(line, ',')
-	if len(cells) == 0 || !smiTime.MatchString(cells[0]) && !slices.ContainsFunc(cells, smiSize.MatchString) {
+	if len(cells) == 0 || !smiTime().MatchString(cells[0]) && !slices.ContainsFunc(cells, smiSize().MatchString) {
 		return nil
 	}
 	t := &table{separator: ',', columns: make([]column, len(cells)), cards: map[string]int{}}
 	var sizes, numbers []int
 	for i, cell := range cells {
 		switch {
-		case smiTime.MatchString(cell):
+		case smiTime().MatchString(cell):
 			t.columns[i].role = timeColumn
 		case strings.HasPrefix(cell, "GPU-"):
 			t.columns[i].role = cardColumn
-		case smiSize.MatchString(cell):
+		case smiSize().MatchString(cell):
 			sizes = append(sizes, i)
-		case whole.MatchString(cell):
+		case whole().MatchString(cell):
 			numbers = append(numbers, i)
 		}
 	}
@@ -181,17 +181,17 @@ func tableWithout(line string) *table {
 }
 
 // sizeCell is a number, whose thousands may be set off, and perhaps a unit.
-var sizeCell = regexp.MustCompile(`^(\d{1,3}(?:[, '\x{a0}\x{202f}]\d{3})+|\d+)([.,]\d+)?([eE]\+?\d+)? *([A-Za-z]*)$`)
+var sizeCell = lazy.Compile(`^(\d{1,3}(?:[, '\x{a0}\x{202f}]\d{3})+|\d+)([.,]\d+)?([eE]\+?\d+)? *([A-Za-z]*)$`)
 
-var notDigits = regexp.MustCompile(`\D`)
+var notDigits = lazy.Compile(`\D`)
 
 // size reports false for a cell with no number, such as [N/A].
 func (c column) size(cell string) (a amount, unit float64, ok bool) {
-	match := sizeCell.FindStringSubmatch(cell)
+	match := sizeCell().FindStringSubmatch(cell)
 	if match == nil {
 		return a, 0, false
 	}
-	a = amountOf(notDigits.ReplaceAllString(match[1], "") + strings.Replace(match[2], ",", ".", 1) + match[3])
+	a = amountOf(notDigits().ReplaceAllString(match[1], "") + strings.Replace(match[2], ",", ".", 1) + match[3])
 	if match[4] != "" {
 		unit, ok = unitSizes[strings.ToLower(match[4])]
 		return a, unit, ok
@@ -200,7 +200,7 @@ func (c column) size(cell string) (a amount, unit float64, ok bool) {
 }
 
 // dottedThousands is 1.234, which no tool that counts whole MiB or bytes prints.
-var dottedThousands = regexp.MustCompile(`^\d{1,3}(\.\d{3})+( |$)`)
+var dottedThousands = lazy.Compile(`^\d{1,3}(\.\d{3})+( |$)`)
 
 // read reports whether the line is one of the table's rows.
 func (t *table) read(line string) (s sample, isRow bool, err error) {
@@ -213,7 +213,7 @@ func (t *table) read(line string) (s sample, isRow bool, err error) {
 	for i, c := range t.columns {
 		cell := cells[i]
 		if c.role >= figureColumn && c.unit == units.MiB && strings.HasPrefix(c.name, "memory.") &&
-			dottedThousands.MatchString(cell) {
+			dottedThousands().MatchString(cell) {
 			return s, false, fmt.Errorf("%s is %q, and nvidia-smi prints whole MiB; "+
 				"give the file as it wrote it, not as a spreadsheet saved it", c.name, cell)
 		}

@@ -68,7 +68,7 @@ func (c *Collector) Series() ([]*readings.Series, error) {
 				continue
 			}
 			series := t.laidOut(c.sampled)
-			series.Sampled, series.EndsBadly = c.sampled, badEnding.Match(c.tail)
+			series.Sampled, series.EndsBadly = c.sampled, badEnding().Match(c.tail)
 			series.FromTable = c.table != nil
 			c.addCard(series)
 			all = append(all, series)

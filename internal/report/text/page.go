@@ -6,12 +6,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
 	"gpumem/internal/judge"
+	"gpumem/internal/lazy"
 	"gpumem/internal/printable"
 	"gpumem/internal/report/view"
 )
@@ -119,12 +119,12 @@ func section(name string, i int) string {
 // widthOf is how many columns text takes on a terminal, where a Chinese character takes two.
 func widthOf(text string) int { return twwidth.WidthWithOptions(text, twwidth.Options{}) }
 
-var sizeUnit = regexp.MustCompile(`^([KMGTPE]i)?B[.,;:)]*$`)
+var sizeUnit = lazy.Compile(`^([KMGTPE]i)?B[.,;:)]*$`)
 
 // wordsOf splits text at spaces, but keeps a size with its unit.
 func wordsOf(text string) (words []string) {
 	for _, word := range strings.Fields(text) {
-		if len(words) > 0 && sizeUnit.MatchString(word) {
+		if len(words) > 0 && sizeUnit().MatchString(word) {
 			words[len(words)-1] += " " + word
 		} else {
 			words = append(words, word)

@@ -1,8 +1,9 @@
 package stack
 
 import (
-	"regexp"
 	"strings"
+
+	"gpumem/internal/lazy"
 )
 
 // origin is whose code a frame is.
@@ -17,12 +18,12 @@ const (
 )
 
 var (
-	packagePath = regexp.MustCompile(`(?:^|/)(?:site|dist)-packages/`)
-	torchPath   = regexp.MustCompile(`(site|dist)-packages/(torch|functorch|triton|torch_npu)/|` +
+	packagePath = lazy.Compile(`(?:^|/)(?:site|dist)-packages/`)
+	torchPath   = lazy.Compile(`(site|dist)-packages/(torch|functorch|triton|torch_npu)/|` +
 		`(^|/)torch/(_\w+|nn|optim|autograd|cuda|utils|distributed|amp|fx|functional|serialization|storage|` +
 		`overrides)(/|\.py$)|` +
 		`torchinductor_|^<eval_with_key|^<frozen |/gpumem_hook/`)
-	standardPath = regexp.MustCompile(`/lib(64)?/python\d[\d.]*t?/|/Lib/`)
+	standardPath = lazy.Compile(`/lib(64)?/python\d[\d.]*t?/|/Lib/`)
 )
 
 // originOf takes a path with forward slashes. The hook's is_the_jobs has the same rule for the user's code.
@@ -32,11 +33,11 @@ func originOf(path string) origin {
 	switch {
 	case !python:
 		return native
-	case torchPath.MatchString(path):
+	case torchPath().MatchString(path):
 		return runtime
-	case packagePath.MatchString(path):
+	case packagePath().MatchString(path):
 		return library
-	case standardPath.MatchString(path):
+	case standardPath().MatchString(path):
 		return runtime
 	}
 	return user

@@ -1,18 +1,19 @@
 package stack
 
 import (
-	"regexp"
 	"slices"
+
+	"gpumem/internal/lazy"
 )
 
 var (
 	// generatedPath is source that a library writes at run time, or downloads. An edit there would be lost.
-	generatedPath = regexp.MustCompile(
+	generatedPath = lazy.Compile(
 		`(^|/)(\w+\.)+\w+_[a-z0-9_]{8}\.py$|` + // a module's dotted name, and the random ending of a temporary file
 			`(^|/)(tmp[a-z0-9_]{8}|__autograph_generated_\w+|_remote_module_\w+)\.py$|` +
 			`/(transformers_modules|diffusers_modules|\w+_compiled_cache|torch_extensions|\.cache/torch/hub)/`)
 	// wrapperName is a function that only gets memory for its caller.
-	wrapperName = regexp.MustCompile(`(?i)^_*(` +
+	wrapperName = lazy.Compile(`(?i)^_*(` +
 		`(\w+_)?(to|on)_?(device|cuda|gpu)|` +
 		`([\w:]*[_:])?(checked|safe|device|gpu|cuda|x)?(m|c|re)?alloc(ate)?(_?(checked|device|gpu|async|buffer))*|` +
 		`([\w:]*:)?operator new(\[\])?)$`)
@@ -20,7 +21,7 @@ var (
 
 // isPassedOver reports whether a frame of the user's is no place to edit, so that a site is its caller.
 func isPassedOver(path, function string) bool {
-	return generatedPath.MatchString(path) || wrapperName.MatchString(function)
+	return generatedPath().MatchString(path) || wrapperName().MatchString(function)
 }
 
 // PassOverWrappers moves the native sites of a filled table out of functions that only get memory for their callers.
@@ -41,7 +42,7 @@ func (t *Table) PassOverWrappers() {
 		for i := 0; i+1 < len(calls); i++ {
 			function := calls[i].function()
 			isShared := i == 0 && len(lines[function]) == 1 && len(callers[function]) > 1
-			if !isShared && !wrapperName.MatchString(function.Function) {
+			if !isShared && !wrapperName().MatchString(function.Function) {
 				break
 			}
 			t.infos[id].Site = Site{Frame: calls[i+1], Library: calls[0]}
