@@ -87,7 +87,7 @@ func fromSnapshot(t *testing.T, job *testkit.Job) *Report {
 }
 
 func fromLog(t *testing.T, text string) *Report {
-	log, err := oomlog.Scan(strings.NewReader(text))
+	log, err := oomlog.Scan(strings.NewReader(text), 0)
 	testkit.Must(t, err)
 	r := messageReport("", log, log.Messages[0], units.Card{})
 	r.advise(Options{})

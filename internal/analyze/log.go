@@ -28,7 +28,7 @@ const noMessageAdvice = "it has no memory readings and is no snapshot, so give t
 	"or record the job with gpumem run; if the job was only killed (status 137), give the output of dmesg"
 
 func analyzeLog(file input.File, content *input.Content, options Options) ([]*Report, error) {
-	log, err := oomlog.Scan(content)
+	log, err := oomlog.Scan(content, content.Size)
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,6 @@
 package measure
 
 import (
-	"strings"
-
 	"gpumem/internal/evidence"
 	"gpumem/internal/evidence/logged"
 	"gpumem/internal/read/oomlog"
@@ -45,7 +43,7 @@ func lastError(recording *trace.Recording, device int) *logged.Message {
 	if recording.Ending.Error == "" {
 		return nil
 	}
-	log, _ := oomlog.Scan(strings.NewReader(recording.Ending.Error)) // reading a string cannot fail
+	log := oomlog.ScanText(recording.Ending.Error)
 	if len(log.Messages) == 0 {
 		return nil
 	}

@@ -59,6 +59,8 @@ type Content struct {
 	Format Format
 	// QuotesSnapshot marks Text that has a JSON snapshot's keys behind something else, such as a comment.
 	QuotesSnapshot bool
+	// Size is in bytes. It is 0 for a pipe or a wrapped file, whose size shows only at its end.
+	Size int64
 
 	reader *bufio.Reader
 	read   int64

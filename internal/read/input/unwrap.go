@@ -48,7 +48,10 @@ func (c *Content) unwrap(source io.Reader) error {
 			return err
 		}
 		if inner == nil {
-			if stored, ok := source.(*storedFile); ok && stored.size > c.limit {
+			if stored, ok := source.(*storedFile); ok {
+				c.Size = stored.size
+			}
+			if c.Size > c.limit {
 				return tooLarge(c.limit)
 			}
 			c.Format, err = sniff(head)

@@ -25,6 +25,7 @@ const (
 	// lookBehind holds a traceback, and lookAhead a message that was wrapped and padded.
 	lookBehind = 32 << 10
 	lookAhead  = 8 << 10
+	bufferSize = lookBehind + chunkSize + lookAhead
 )
 
 type scanner struct {
@@ -62,14 +63,14 @@ type clauseAt struct {
 	at    int64
 }
 
-// Scan reads a log of any size in bounded memory.
-func Scan(source io.Reader) (*Log, error) {
+// Scan reads a log of any size in bounded memory. size is in bytes, or 0 if it is not known. It only saves memory.
+func Scan(source io.Reader, size int64) (*Log, error) {
 	s := scanner{
 		seen: map[logged.Figures]*Message{}, numberless: wordingCache{}, clauses: map[*clause]clauseAt{},
 		settings: map[*logged.Wording]notes{}, latest: map[*logged.Wording]*Message{},
 		cards: notes{}, summaries: notes{},
 	}
-	buffer := make([]byte, 0, lookBehind+firstChunkSize+lookAhead)
+	buffer := make([]byte, 0, firstBufferSize(size))
 	var linesBefore int64 // of buffer[0]
 	for done := 0; ; {
 		n, err := io.ReadFull(source, buffer[len(buffer):cap(buffer)])
@@ -89,11 +90,19 @@ func Scan(source io.Reader) (*Log, error) {
 		dropped := end - lookBehind
 		s.base, linesBefore = s.base+int64(dropped), linesBefore+int64(bytes.Count(buffer[:dropped], []byte{'\n'}))
 		kept := buffer[dropped:]
-		if done == 0 {
-			buffer = make([]byte, 0, lookBehind+chunkSize+lookAhead)
+		if cap(buffer) > bufferSize {
+			buffer = make([]byte, 0, bufferSize)
 		}
 		buffer, done = append(buffer[:0], kept...), lookBehind
 	}
+}
+
+func firstBufferSize(logSize int64) int {
+	const forWholeLog = lookBehind + firstChunkSize + lookAhead
+	if logSize >= forWholeLog {
+		return bufferSize
+	}
+	return forWholeLog
 }
 
 func (s *scanner) finish() *Log {
@@ -224,7 +233,7 @@ func (s *scanner) add(figures logged.Figures) *Message {
 
 // ScanText is Scan for the text of one exception.
 func ScanText(text string) *Log {
-	log, _ := Scan(strings.NewReader(text)) // reading a string cannot fail
+	log, _ := Scan(strings.NewReader(text), 0) // reading a string cannot fail
 	return log
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -35,7 +36,7 @@ var modernFigures = logged.Figures{
 
 func scan(t testing.TB, text string) []*Message {
 	t.Helper()
-	log, err := Scan(strings.NewReader(text))
+	log, err := Scan(strings.NewReader(text), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -151,6 +152,17 @@ func TestAMessageIsFoundAcrossTheEdgeOfAChunk(t *testing.T) {
 	}
 }
 
+func TestKnowingALogsSizeChangesNothing(t *testing.T) {
+	for _, before := range []int{0, bufferSize, firstChunkSize, 2 * firstChunkSize} {
+		text := strings.Repeat("step 1 allocated 1 GiB\n", before/23) + modern
+		blind, err := Scan(strings.NewReader(text), 0)
+		knowing, otherErr := Scan(strings.NewReader(text), int64(len(text)))
+		if err != nil || otherErr != nil || len(blind.Messages) != 1 || !reflect.DeepEqual(blind, knowing) {
+			t.Errorf("after %d bytes: got %+v and %+v", before, blind, knowing)
+		}
+	}
+}
+
 func TestRanksAndTracebacksAreKeptApart(t *testing.T) {
 	messages := scan(t, `[rank2]: Traceback (most recent call last):
 [rank2]:   File "/job/train.py", line 41, in step
@@ -252,7 +264,7 @@ func TestTheLastOfTooManyMessagesIsKept(t *testing.T) {
 	for i := range MaxMessages + 50 {
 		text.WriteString(strings.Replace(modern, "2.00 GiB", fmt.Sprintf("%d.00 MiB", i+1), 1) + "\n")
 	}
-	log, err := Scan(strings.NewReader(text.String()))
+	log, err := Scan(strings.NewReader(text.String()), 0)
 	if err != nil || len(log.Messages) != MaxMessages || log.Omitted != 50 ||
 		log.Messages[MaxMessages-1].Requested != (MaxMessages+50)*mib {
 		t.Errorf("kept %d and omitted %d", len(log.Messages), log.Omitted)

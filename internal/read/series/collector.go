@@ -9,24 +9,10 @@ import (
 	"gpumem/internal/read/logtext"
 )
 
-// A log can be all memory lines, and gigabytes long. Past these counts it is sampled, so that it costs no more than
-// the search for its errors does.
 const (
-	// allRead is how many readings are taken before any is passed over.
-	allRead = 5000
-	// After those, readings come in bursts, each long enough for a line from every rank of a node. The gap after a
-	// burst is a fixed part of the bytes so far, so the last one lies that close to the end.
-	burstLength = 16
-	gapParts    = 50
-	// allSearched is how many bytes are searched whole. After them, the start of each stretch of searchPeriod is.
-	allSearched    = 16 << 20
-	searchPeriod   = 1 << 20
-	searchedOfEach = 32 << 10
-
 	longestLine = 4 << 10
-	// mostOwners bounds the series kept, and mostSamples the samples in all of them.
-	mostOwners  = 1024
-	mostSamples = 100_000
+	// mostOwners bounds the series kept.
+	mostOwners = 1024
 	// headLines is how many lines may stand before a table with no header.
 	headLines = 8
 )
@@ -35,7 +21,7 @@ const (
 type Collector struct {
 	owners  []owner
 	tracks  map[owner]*track
-	samples int
+	burst   burst
 	sampled bool
 	// resumeAt is the offset in the text of the next line to look at.
 	resumeAt int64
@@ -57,7 +43,7 @@ type Collector struct {
 func (c *Collector) Read(buffer []byte, from, to int, base int64) {
 	const tailLength = 2 << 10
 	c.tail = append(c.tail[:0], buffer[max(to-tailLength, 0):to]...)
-	for c.err == nil && c.samples < mostSamples {
+	for c.err == nil {
 		at := int(max(c.resumeAt-base, int64(from)))
 		if at >= to {
 			return
@@ -65,13 +51,10 @@ func (c *Collector) Read(buffer []byte, from, to int, base int64) {
 		rest := buffer[at:min(at+longestLine, len(buffer))]
 		line := rest[:lineEnd(rest)]
 		c.resumeAt = base + int64(at+len(line)+1)
-		startsLine := at == 0 || buffer[at-1] == '\n' || buffer[at-1] == '\r'
-		if startsLine && c.take(line, base+int64(at)) {
-			c.skipAfterBurst()
+		if startsLine := at == 0 || buffer[at-1] == '\n' || buffer[at-1] == '\r'; startsLine {
+			c.take(line, base+int64(at))
 		}
-		if within := c.resumeAt % searchPeriod; c.resumeAt > allSearched && within > searchedOfEach {
-			c.resumeAt, c.sampled = c.resumeAt-within+searchPeriod, true
-		}
+		c.passOver()
 	}
 }
 
@@ -86,16 +69,9 @@ func lineEnd(text []byte) int {
 	return len(text)
 }
 
-func (c *Collector) skipAfterBurst() {
-	if c.samples > allRead && c.samples%burstLength == 0 {
-		c.resumeAt, c.sampled = c.resumeAt+c.resumeAt/gapParts, true
-	}
-}
-
-// take reports whether the line gave a reading.
-func (c *Collector) take(raw []byte, offset int64) bool {
+func (c *Collector) take(raw []byte, offset int64) {
 	if len(raw) == 0 {
-		return false
+		return
 	}
 	c.lines++
 	var samples []sample
@@ -111,7 +87,6 @@ func (c *Collector) take(raw []byte, offset int64) bool {
 		}
 		c.add(s, offset)
 	}
-	return len(samples) > 0
 }
 
 func (c *Collector) samplesIn(line string) []sample {

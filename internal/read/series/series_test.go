@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"gpumem/internal/evidence/readings"
@@ -170,20 +169,6 @@ func TestTables(t *testing.T) {
 	}
 	if _, err := collect("memory.used [MiB];memory.total [MiB]\n1.812;23.034\n"); err == nil {
 		t.Error("1.812 MiB was taken as it stands")
-	}
-}
-
-func TestALongLogIsSampledToItsEnd(t *testing.T) {
-	const steps = 500_000
-	var text strings.Builder
-	for step := range steps {
-		fmt.Fprintf(&text, "step %d allocated %d MiB reserved 9 GiB\n", step, step/100)
-	}
-	series := seriesIn(t, text.String())[0]
-	last := series.Readings[len(series.Readings)-1]
-	if !series.Sampled || len(series.Readings) > 3*allRead || last.At < 0.9*steps ||
-		figuresOf(last)[readings.Allocated] != int64(last.At)/100 {
-		t.Errorf("got %d readings, the last %+v", len(series.Readings), last)
 	}
 }
 

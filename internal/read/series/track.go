@@ -22,6 +22,7 @@ type point struct {
 	time   int64
 	bytes  [readings.Figures]int64
 	offset int64
+	burst  int
 }
 
 func (c *Collector) add(s sample, offset int64) {
@@ -36,7 +37,7 @@ func (c *Collector) add(s sample, offset int64) {
 		t = &track{series: readings.Series{Device: s.device, Rank: s.rank, PID: s.pid}}
 		c.tracks[s.owner], c.owners = t, append(c.owners, s.owner)
 	}
-	c.samples++
+	c.burst.samples++
 	t.series.Capacity = cmp.Or(s.capacity, t.series.Capacity)
 	t.series.Errors, t.series.Retries = max(t.series.Errors, s.errors), max(t.series.Retries, s.retries)
 	for figure, precision := range s.precision {
@@ -48,7 +49,7 @@ func (c *Collector) add(s sample, offset int64) {
 	if s.empty() {
 		return
 	}
-	p := point{step: s.step, epoch: s.epoch, bytes: s.bytes, offset: offset}
+	p := point{step: s.step, epoch: s.epoch, bytes: s.bytes, offset: offset, burst: c.burst.number}
 	if !s.time.IsZero() {
 		p.time = s.time.UnixMicro()
 	}
@@ -224,7 +225,7 @@ func numbered(points []point, sampled bool) []float64 {
 		if repeats {
 			seen = [readings.Figures]bool{}
 			step := 1.0
-			if bytesEach := float64(points[i-1].offset-points[0].offset) / count; sampled && count > burstLength {
+			if bytesEach := float64(points[i-1].offset-points[0].offset) / count; sampled && count > shortestBurst {
 				step = max(float64(int((float64(p.offset-points[i-1].offset))/max(bytesEach, 1))), 1)
 			}
 			count += step
