@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gpumem/internal/evidence/readings"
 	"gpumem/internal/judge"
 	"gpumem/internal/trace"
 	"gpumem/internal/trace/stack"
@@ -27,13 +28,28 @@ type Overview struct {
 
 // groupKey is the same for reports that agree.
 func (r *Report) groupKey() string {
-	return fmt.Sprint(r.Verdict, r.OOM != nil, r.Fatal(), *cmp.Or(r.Site(), &stack.Site{}))
+	return fmt.Sprint(r.Verdict, r.OOM != nil, r.Fatal(), r.Rising(), *cmp.Or(r.Site(), &stack.Site{}))
 }
 
 // Fatal reports whether the report is of an error that ended its process.
 func (r *Report) Fatal() bool { return r.OOM != nil && (r.Message == nil || !r.Message.Superseded) }
 
-// Needed is the most memory that the report shows allocated, or nil.
+// Rising reports whether the report is of readings that keep rising, for a reason that they do not show.
+func (r *Report) Rising() bool { return r.growth() > 0 }
+
+// growth is what such readings gained, in bytes, or 0.
+func (r *Report) growth() int64 {
+	if r.Series == nil || r.OOM != nil || r.Verdict != judge.Inconclusive {
+		return 0
+	}
+	figure, rising := r.Case.Series.Leading()
+	if !rising {
+		return 0
+	}
+	return max(r.Case.Series.Of[figure].Gained(), 1)
+}
+
+// Needed is the most memory that the report shows allocated or, of readings that lack that figure, held. It may be nil.
 func (r *Report) Needed() *int64 {
 	switch {
 	case r.Peak != nil:
@@ -44,6 +60,8 @@ func (r *Report) Needed() *int64 {
 		return r.OOM.Allocated
 	case r.Series != nil && r.Case.Series.MostAllocated() > 0:
 		return new(r.Case.Series.MostAllocated())
+	case r.Series != nil:
+		return new(cmp.Or(r.Case.Series.MostReserved(), r.Case.Series.Of[readings.Used].Highest))
 	}
 	return nil
 }
@@ -84,6 +102,8 @@ func overview(reports []*Report, unreadable []string) *Overview {
 		o.Reason = "is the first fatal failure"
 	case focus.OOM != nil:
 		o.Reason = "failed first"
+	case focus.Rising():
+		o.Reason = "keeps rising"
 	case len(o.Groups) > 1:
 		o.Reason = "stands out"
 	default:
@@ -100,9 +120,12 @@ func readFirst(a, b *Report, failedAt func(*Report) int64, groupSizes map[string
 			oneIf(r.OOM != nil && !r.Fatal()),
 			oneIf(r.Verdict == judge.Inconclusive || r.Verdict == judge.Healthy),
 			oneIf(r.OOM == nil),
+			oneIf(!r.Rising()),
 			oneIf(r.Verdict == judge.Inconclusive),
 			failedAt(r),
 			int64(groupSizes[r.groupKey()]),
+			oneIf(!r.Rising() || !r.isOfAProcess()),
+			-r.growth(),
 			-*cmp.Or(r.Needed(), new(int64)),
 		}
 	}
@@ -115,6 +138,9 @@ func oneIf(condition bool) int64 {
 	}
 	return 0
 }
+
+// isOfAProcess tells a process's readings from its card's, which rise with them and do not say whose memory it is.
+func (r *Report) isOfAProcess() bool { return r.Series != nil && r.Series.PID != nil }
 
 func (r *Report) isCutShort() bool {
 	return slices.ContainsFunc(r.Warnings, func(w trace.Warning) bool { return w.Code == "truncated_file" })

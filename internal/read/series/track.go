@@ -96,35 +96,6 @@ func (c *Collector) addCard(series *readings.Series) {
 	}
 }
 
-// cardsOf takes apart nvidia-smi's rows when no column names the card. It prints a row for each card in turn, within
-// a moment, and then waits.
-func (c *Collector) cardsOf(t *track) []*track {
-	const moment, waitsLonger = 50_000, 10 // microseconds, and times
-	if c.table == nil || t.series.Device != unknown || len(t.points) < 2 || t.points[0].time == 0 {
-		return []*track{t}
-	}
-	var gaps []int64
-	for i := 1; i < len(t.points); i++ {
-		gaps = append(gaps, t.points[i].time-t.points[i-1].time)
-	}
-	wait := max(moment, waitsLonger*gaps[0])
-	count := slices.IndexFunc(gaps, func(gap int64) bool { return gap > wait }) + 1
-	for i, gap := range gaps {
-		if count < 2 || c.sampled || gap > wait != ((i+1)%count == 0) {
-			return []*track{t}
-		}
-	}
-	cards := make([]*track, count)
-	for card := range cards {
-		cards[card] = &track{series: t.series}
-		cards[card].series.Device = card
-		for i := card; i < len(t.points); i += count {
-			cards[card].points = append(cards[card].points, t.points[i])
-		}
-	}
-	return cards
-}
-
 // laidOut places the points along the best axis that they have.
 func (t *track) laidOut(sampled bool) *readings.Series {
 	series := t.series

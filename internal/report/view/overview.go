@@ -3,7 +3,6 @@ package view
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gpumem/internal/analyze"
@@ -68,7 +67,7 @@ func OverviewOf(result *analyze.Result, depth Depth) *Overview {
 	if len(o.MissingRanks) > 0 {
 		v.Missing = append(v.Missing, fmt.Sprintf(
 			"No snapshot from %s. A rank that was killed writes none, and may be the one at fault.",
-			ranks(o.MissingRanks)))
+			numbered("rank", o.MissingRanks)))
 	}
 	if len(o.Unreadable) > 0 {
 		v.Missing = append(v.Missing, fmt.Sprintf("%s could not be read whole, and may hide an earlier failure.",
@@ -143,57 +142,9 @@ func groupRow(members []*analyze.Report) []string {
 	if site := first.Site(); site != nil {
 		line = site.Frame.String()
 	}
-	return []string{names(members...), string(first.Verdict), failed, Size(most), line}
-}
-
-// Name is the shortest that a report is called among others: its ranks, or else its file.
-func Name(r *analyze.Report) string { return names(r) }
-
-// names calls reports by their ranks if they all have one, and else by the first one's file.
-func names(reports ...*analyze.Report) string {
-	var numbers []int
-	var ranked, processes int
-	for _, r := range reports {
-		if r.Rank != nil {
-			numbers = append(numbers, *r.Rank)
-			ranked++
-		}
-		if r.Message != nil {
-			numbers = append(numbers, r.Message.Ranks...)
-			processes += r.Message.Processes
-		}
+	verdict := string(first.Verdict)
+	if first.Rising() {
+		verdict += ", but rising"
 	}
-	first := reports[0]
-	switch {
-	case ranked == len(reports):
-		slices.Sort(numbers)
-		return ranks(slices.Compact(numbers))
-	case processes > len(reports):
-		return units.Count(processes, "process")
-	case len(reports) > 1:
-		return fmt.Sprintf("%s, %d more", first.Label(), len(reports)-1)
-	case first.Device != nil && *first.Device > 0:
-		return fmt.Sprintf("GPU %d, %s", *first.Device, first.Label())
-	}
-	return first.Label()
-}
-
-// ranks prints sorted numbers as "ranks 0-3, 7".
-func ranks(numbers []int) string {
-	var runs []string
-	for start := 0; start < len(numbers); {
-		end := start
-		for end+1 < len(numbers) && numbers[end+1] == numbers[end]+1 {
-			end++
-		}
-		run := strconv.Itoa(numbers[start])
-		if end > start {
-			run += "-" + strconv.Itoa(numbers[end])
-		}
-		runs, start = append(runs, run), end+1
-	}
-	if len(numbers) == 1 {
-		return "rank " + runs[0]
-	}
-	return "ranks " + strings.Join(runs, ", ")
+	return []string{names(members...), verdict, failed, Size(most), line}
 }
