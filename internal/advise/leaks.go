@@ -3,6 +3,7 @@ package advise
 import (
 	. "gpumem/internal/advise/rule"
 	"gpumem/internal/edit"
+	"gpumem/internal/evidence/readings"
 	"gpumem/internal/judge"
 	"gpumem/internal/trace"
 	"gpumem/internal/trace/stack"
@@ -37,9 +38,15 @@ var (
 		"under torch.no_grad(), or keep only the number, with .item().")
 	dropGraph = Keeping(Release, "An output or a loss is kept with its whole autograd graph. Unless a backward pass "+
 		"needs that, keep the number, with .item(), or a copy, with .detach(). Evaluate under torch.no_grad().")
+	dropResults = Keeping(Release, "It builds up during evaluation. Run that loop under torch.no_grad(), and keep "+
+		"each result as a number, with .item(), or off the GPU, with .cpu().")
 	findHolder = Keeping(Release, "Find what keeps the tensors from {line}: a list, a dict or a logger. Drop them, or "+
 		"keep them off the GPU, with .detach().cpu().")
 )
+
+func risesInEvaluation(c *Case) bool {
+	return c.Series != nil && c.Series.Scope == readings.InEvaluation
+}
 
 func leakRules(leaks Condition) (rules []Rule) {
 	for _, held := range holderRemedies {
@@ -48,7 +55,8 @@ func leakRules(leaks Condition) (rules []Rule) {
 	rules = append(rules, Only(holderUnknown, []Rule{
 		{When: All(keepsGraph, Not(Shows(stack.Backward))), Offer: dropGraphInInference},
 		{When: All(keepsGraph, Shows(stack.Backward)), Offer: dropGraph},
-		{When: Not(keepsGraph), Offer: findHolder, Values: SiteOf(judge.LeakCode)},
+		{When: risesInEvaluation, Offer: dropResults},
+		{When: All(Not(keepsGraph), Not(risesInEvaluation)), Offer: findHolder, Values: SiteOf(judge.LeakCode)},
 	})...)
 	// A framework that joins its evaluation outputs has a trap for that.
 	return Only(All(leaks, InPyTorch, Not(At(stack.EvalOutputConcat), leakHasACause)), rules)

@@ -3,6 +3,7 @@ package analyze
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"gpumem/internal/evidence/readings"
@@ -125,6 +126,7 @@ func readFirst(a, b *Report, failedAt func(*Report) int64, groupSizes map[string
 			failedAt(r),
 			int64(groupSizes[r.groupKey()]),
 			oneIf(!r.Rising() || !r.isOfAProcess()),
+			r.untilFull(),
 			-r.growth(),
 			-*cmp.Or(r.Needed(), new(int64)),
 		}
@@ -141,6 +143,14 @@ func oneIf(condition bool) int64 {
 
 // isOfAProcess tells a process's readings from its card's, which rise with them and do not say whose memory it is.
 func (r *Report) isOfAProcess() bool { return r.Series != nil && r.Series.PID != nil }
+
+// untilFull is along the readings' axis. It is the largest number where the card is not filling.
+func (r *Report) untilFull() int64 {
+	if r.Series == nil || r.Series.UntilFull == nil {
+		return math.MaxInt64
+	}
+	return int64(min(*r.Series.UntilFull, math.MaxInt32))
+}
 
 func (r *Report) isCutShort() bool {
 	return slices.ContainsFunc(r.Warnings, func(w trace.Warning) bool { return w.Code == "truncated_file" })

@@ -13,6 +13,9 @@ import (
 func judgeSeries(e evidence.Evidence) Diagnosis {
 	t := e.Series
 	d := judgeTrends(t, e.Card)
+	if t.Scope == readings.InEvaluation {
+		d.doubt(Low, "It may be given back when the evaluation ends.")
+	}
 	switch {
 	case t.Errors > 0:
 		ranOut := fmt.Sprintf("PyTorch counts %s so far.", units.Count(t.Errors, "out-of-memory error"))
@@ -49,6 +52,10 @@ func judgeTrends(t *readings.Trends, card units.Card) Diagnosis {
 	case t.Longest() < readings.LeastForTrend:
 		return inconclusive(fmt.Sprintf("%s With only %s, a leak cannot be told from a job's start.",
 			levels(t), units.Count(t.Longest(), "reading")))
+	case oneRankMayLeak(t):
+		return inconclusive(fmt.Sprintf("Each step has several lines. The lowest stays level, but the highest keeps "+
+			"rising, by %s. If they are from several processes, one of those leaks: have each print its rank. If "+
+			"not, each step asks for more than the last.", pace(t, readings.HighestAllocated)))
 	case demandRises(t):
 		return inconclusive("Nothing builds up between steps, but each asks for more than the last. " +
 			"Whether the job fits depends on how large its inputs get.")
@@ -57,7 +64,7 @@ func judgeTrends(t *readings.Trends, card units.Card) Diagnosis {
 			subjects[leading], pace(t, leading), otherReadings[leading]))
 	case !t.SeesAllocator():
 		return inconclusive(fmt.Sprintf("%s It does not keep rising over %s. This figure cannot see inside a job's "+
-			"allocator, where a leak can hide in the cache for a while.", levels(t), stretch(t.Axis, t.Span())))
+			"allocator, where a leak can hide in the cache for a while.", levels(t), stretch(t.Axis, t.Length)))
 	}
 	return steady(t)
 }
@@ -67,7 +74,7 @@ func steady(t *readings.Trends) Diagnosis {
 	if allocated.Rising {
 		what = "Only a little"
 	}
-	d := Diagnosis{Healthy, Medium, fmt.Sprintf("%s %s builds up over %s.", levels(t), what, stretch(t.Axis, t.Span()))}
+	d := Diagnosis{Healthy, Medium, fmt.Sprintf("%s %s builds up over %s.", levels(t), what, stretch(t.Axis, t.Length))}
 	switch {
 	case !allocated.Rising && allocated.Gained() > max(evidence.MaterialBytes, allocated.First/2):
 		return inconclusive(fmt.Sprintf("Live tensors went from %s to %s, but not steadily, as they do in a leak. "+
@@ -83,13 +90,14 @@ func steady(t *readings.Trends) Diagnosis {
 var (
 	subjects = [readings.Figures]string{
 		"Allocated memory", "The peak of allocated memory", "Reserved memory", "The peak of reserved memory",
-		"Memory in use",
+		"Memory in use", "The highest allocated of each step",
 	}
 	otherReadings = [readings.Figures]string{
-		readings.PeakAllocated: "inputs that grow",
-		readings.Reserved:      "inputs that grow, or a cache in pieces",
-		readings.PeakReserved:  "inputs that grow, or a cache in pieces",
-		readings.Used:          "inputs that grow, a cache in pieces, or another process",
+		readings.PeakAllocated:    "inputs that grow",
+		readings.HighestAllocated: "inputs that grow",
+		readings.Reserved:         "inputs that grow, or a cache in pieces",
+		readings.PeakReserved:     "inputs that grow, or a cache in pieces",
+		readings.Used:             "inputs that grow, a cache in pieces, or another process",
 	}
 )
 
@@ -123,11 +131,16 @@ func staysLevel(t *readings.Trends) bool {
 		return false
 	}
 	allocated := t.Of[readings.Allocated]
-	return allocated.Readings >= readings.LeastForTrend && !allocated.Rising
+	return allocated.Readings >= readings.LeastForTrend && !allocated.Rising && !oneRankMayLeak(t)
+}
+
+// oneRankMayLeak is for lines that name no rank. Those that do not leak keep the lowest of each step level.
+func oneRankMayLeak(t *readings.Trends) bool {
+	return t.MayMixProcesses && t.Of[readings.HighestAllocated].Rising && !t.Of[readings.Allocated].Rising
 }
 
 func demandRises(t *readings.Trends) bool {
-	return staysLevel(t) && t.Of[readings.PeakAllocated].Rising
+	return staysLevel(t) && (t.Of[readings.PeakAllocated].Rising || t.Of[readings.HighestAllocated].Rising)
 }
 
 // cacheOutgrowsPeak needs the peak. Between steps, most of a healthy job's memory is cached.
@@ -143,7 +156,7 @@ func seriesLeak(t *readings.Trends) Diagnosis {
 	allocated := t.Of[readings.Allocated]
 	d := Diagnosis{Leak, Medium, fmt.Sprintf("Live tensors keep rising, by %s: from %s to %s over %s.",
 		pace(t, readings.Allocated), units.Bytes(allocated.First), units.Bytes(allocated.Last),
-		stretch(t.Axis, t.Span()))}
+		stretch(t.Axis, t.Length))}
 	switch {
 	case t.Axis == readings.Count || t.Axis == readings.Seconds:
 		d.doubt(Low, "The lines count no steps, so this may also be a model loading or a cache filling.")
@@ -231,6 +244,9 @@ func riseFinding(t *readings.Trends, figure readings.Figure, failed bool) Findin
 	if t.Axis == readings.Steps {
 		f.BytesPerStep = new(int64(trend.Rate))
 	}
+	if t.Ended && !failed {
+		f.Text += "; it was then given back, as when a job ends"
+	}
 	if t.UntilFull != readings.Unknown && !failed {
 		f.Text += "; at that pace the card is full in about " + stretch(t.Axis, t.UntilFull)
 		if t.Axis == readings.Steps {
@@ -240,6 +256,7 @@ func riseFinding(t *readings.Trends, figure readings.Figure, failed bool) Findin
 	switch {
 	case figure == readings.Allocated:
 		f.Code = LeakCode
+	case oneRankMayLeak(t):
 	case demandRises(t):
 		f.Code = RisingDemand
 		f.Text += ". What stays between steps does not, as with longer prompts or larger images"
@@ -258,9 +275,9 @@ func pace(t *readings.Trends, figure readings.Figure) string {
 	switch {
 	case t.Axis == readings.Epochs:
 		unit = "an epoch"
-	case t.Axis == readings.Seconds && t.Span() > 2*hour:
+	case t.Axis == readings.Seconds && t.Length > 2*hour:
 		rate, unit = rate*hour, "an hour"
-	case t.Axis == readings.Seconds && t.Span() > 2*minute:
+	case t.Axis == readings.Seconds && t.Length > 2*minute:
 		rate, unit = rate*minute, "a minute"
 	}
 	return units.Bytes(int64(rate)) + " " + unit

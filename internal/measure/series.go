@@ -8,6 +8,12 @@ import (
 	"gpumem/internal/units"
 )
 
+var scopeNotes = map[readings.Scope]string{
+	readings.OneRun:       "The readings are of several runs. The rise is that of the last run that has one.",
+	readings.LastClimb:    "The rise is measured from where live tensors were last at their lowest.",
+	readings.InEvaluation: "The rise is that of the evaluation in which the log ends. Training before it shows none.",
+}
+
 // Series measures readings that no error follows. The card that they give goes before the one given.
 func Series(series *readings.Series, given units.Card) evidence.Evidence {
 	e := evidence.Evidence{Program: logged.AnyProgram, Frameworks: []string{}, Card: given}
@@ -26,6 +32,7 @@ func AddSeries(e *evidence.Evidence, series *readings.Series) {
 	if series == nil {
 		return
 	}
-	e.Series = trend.Of(series, e.Card)
+	e.Series = trend.Of(series, e.Card, e.Failed())
 	e.Warn(series.Sampled, "sampled", "The file is long, so only a sample of its memory readings was taken.")
+	e.Warn(e.Series.Scope != readings.Whole, "part_of_series", "%s", scopeNotes[e.Series.Scope])
 }

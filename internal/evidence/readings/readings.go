@@ -18,11 +18,15 @@ const (
 	PeakReserved
 	// Used is what the driver counts, as nvidia-smi does, or a figure that the job calls only "memory".
 	Used
+	// HighestAllocated is the highest of a step's lines, where they differ. Allocated is then the lowest.
+	HighestAllocated
 	// Figures counts those above.
 	Figures
 )
 
-var figureNames = [Figures]string{"allocated", "peak allocated", "reserved", "peak reserved", "memory in use"}
+var figureNames = [Figures]string{
+	"allocated", "peak allocated", "reserved", "peak reserved", "memory in use", "highest allocated",
+}
 
 func (f Figure) String() string { return figureNames[f] }
 
@@ -64,6 +68,12 @@ type Series struct {
 	Capacity, Others int64
 	// Errors and Retries are PyTorch's own counts of its out-of-memory errors, and of the flushes that avoided one.
 	Errors, Retries int
+	// Evaluation has the lines of a training job's evaluation, which count steps of their own. It may be nil.
+	Evaluation *Series
+	// Restarts are the offsets of the lines which say that the job may have started again.
+	Restarts []int64
+	// MayMixProcesses says that lines which name no rank come alike for one step, as they do from several processes.
+	MayMixProcesses bool
 	// FromTable says that the readings are the rows of a CSV file.
 	FromTable bool
 	// Sampled says that the file was too long for every reading to be taken.
@@ -83,8 +93,21 @@ func (s *Series) Before(offset int64) *Series {
 	before := *s
 	before.Readings = s.Readings[:sort.Search(len(s.Readings),
 		func(i int) bool { return s.Readings[i].Offset >= offset })]
+	if s.Evaluation != nil {
+		before.Evaluation = s.Evaluation.Before(offset)
+	}
 	return &before
 }
+
+// Part returns the series between two indexes of its readings.
+func (s *Series) Part(from, to int) *Series {
+	part := *s
+	part.Readings = s.Readings[from:to]
+	return &part
+}
+
+// Span is how far the readings reach along the axis.
+func (s *Series) Span() float64 { return s.Readings[len(s.Readings)-1].At - s.Readings[0].At }
 
 // Point is one figure of one reading.
 type Point struct {
@@ -105,64 +128,3 @@ func (s *Series) Curve(figure Figure) []Point {
 	}
 	return curve
 }
-
-// Trend is what one figure did over a series.
-type Trend struct {
-	// Readings counts those that have the figure. The rest is 0 if none does.
-	Readings int
-	// First is the figure once the job had started, and Highest its most.
-	First, Last, Highest int64
-	// Rising says that it rose again and again, and had not stopped by the end.
-	Rising bool
-	// Rate is the late rise, in bytes for each unit of the axis. It is 0 unless Rising.
-	Rate float64
-}
-
-// Known reports whether any reading has the figure.
-func (t Trend) Known() bool { return t.Readings > 0 }
-
-// Gained is how much the figure rose in all.
-func (t Trend) Gained() int64 { return t.Last - t.First }
-
-// Trends are what a series shows.
-type Trends struct {
-	*Series
-	Of [Figures]Trend
-	// UntilFull is how far along the axis the card is full, counted from the last reading, or Unknown.
-	UntilFull float64
-}
-
-// LeastForTrend is how many readings it takes to tell a rise from a job's start.
-const LeastForTrend = 5
-
-// Longest counts the readings of the figure that has the most.
-func (t *Trends) Longest() (readings int) {
-	for _, trend := range t.Of {
-		readings = max(readings, trend.Readings)
-	}
-	return readings
-}
-
-// Leading returns the rising figure that tells the most, if any rises.
-func (t *Trends) Leading() (Figure, bool) {
-	for figure := range Figures {
-		if t.Of[figure].Rising {
-			return figure, true
-		}
-	}
-	return 0, false
-}
-
-// MostAllocated is the highest that live tensors were seen to reach.
-func (t *Trends) MostAllocated() int64 {
-	return max(t.Of[Allocated].Highest, t.Of[PeakAllocated].Highest)
-}
-
-// MostReserved is the highest that the allocator's hold was seen to reach.
-func (t *Trends) MostReserved() int64 { return max(t.Of[Reserved].Highest, t.Of[PeakReserved].Highest) }
-
-// SeesAllocator reports whether the readings are an allocator's own figures, and not only the card's.
-func (t *Trends) SeesAllocator() bool { return t.MostAllocated() > 0 || t.MostReserved() > 0 }
-
-// Span is how far the readings reach along the axis.
-func (s *Series) Span() float64 { return s.Readings[len(s.Readings)-1].At - s.Readings[0].At }

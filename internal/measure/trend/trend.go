@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"slices"
 
+	"gpumem/internal/evidence"
 	"gpumem/internal/evidence/readings"
 	"gpumem/internal/units"
 )
@@ -28,44 +29,19 @@ const (
 	// leastEndPace is the pace over a curve's last part, as a share of the pace since it began to rise. Under it, the
 	// curve is levelling off, as a running peak or a cache does.
 	leastEndPace = 0.3
-	// contextBytes is more than a process holds while it only imports and starts CUDA.
-	contextBytes = 750 * units.MiB
-	// endedShare is the part of its highest under which a card's use means that the job has ended.
-	endedShare = 0.25
 )
 
-// Of measures a series. The card's size is taken from the series, if it gives one.
-func Of(series *readings.Series, card units.Card) *readings.Trends {
-	trends := &readings.Trends{Series: series}
+// measure gives the trends of all of a series' readings.
+func measure(series *readings.Series) *readings.Trends {
+	trends := &readings.Trends{Series: series, Length: series.Span()}
 	for figure := range readings.Figures {
 		curve := series.Curve(figure)
 		if figure == readings.Used {
-			curve = whileWorking(curve)
+			curve, trends.Ended = whileWorking(curve)
 		}
 		trends.Of[figure] = trendOf(curve, figure, series.Precision[figure])
 	}
-	card.Capacity = cmp.Or(series.Capacity, card.Capacity)
-	trends.UntilFull = untilFull(trends, card)
 	return trends
-}
-
-// whileWorking leaves out a sampler's readings from before the job had loaded anything, and from after it ended.
-func whileWorking(curve []readings.Point) []readings.Point {
-	if len(curve) == 0 {
-		return nil
-	}
-	highest := slices.MaxFunc(curve, byBytes).Bytes
-	idle := min(contextBytes, int64(endedShare*float64(highest)))
-	if highest > 2*contextBytes {
-		idle = contextBytes
-	}
-	for curve[0].Bytes < idle {
-		curve = curve[1:]
-	}
-	for float64(curve[len(curve)-1].Bytes) < endedShare*float64(highest) {
-		curve = curve[:len(curve)-1]
-	}
-	return curve
 }
 
 func byBytes(a, b readings.Point) int { return cmp.Compare(a.Bytes, b.Bytes) }
@@ -84,13 +60,37 @@ func trendOf(curve []readings.Point, figure readings.Figure, precision int64) re
 	}
 	noise := jitter(curve)
 	least := max(leastLateGain, precision, noise)
-	if figure != readings.Allocated {
-		least = max(least, int64(leastLateShare*float64(trend.Last)))
+	switch share := int64(leastLateShare * float64(trend.Last)); figure {
+	case readings.Allocated:
+		trend.First = afterStart(curve, levels)
+	case readings.Used:
+		// It is never taken for a sign of health, and a little of a large card may be all that is left.
+		least = max(least, min(share, evidence.MaterialBytes))
+	default:
+		least = max(least, share)
 	}
 	if rises(levels, least, noise) && beyondChance(curve) {
 		trend.Rising, trend.Rate = true, slope(lateHalf(levels))
 	}
 	return trend
+}
+
+// afterStart is what was allocated once the job had its weights and its optimizer's state. Its first lines may come
+// before that, and are told by lying well under the line through the levels that follow.
+func afterStart(curve, levels []readings.Point) int64 {
+	second := levels[1]
+	expected := float64(second.Bytes) - max(slope(levels[1:3]), 0)*(second.At-curve[0].At)
+	least := int64(expected) - evidence.MaterialBytes
+	if curve[0].Bytes >= least {
+		return curve[0].Bytes
+	}
+	first := second.Bytes
+	for _, p := range curve[:slices.Index(curve, second)] {
+		if p.Bytes >= least {
+			first = min(first, p.Bytes)
+		}
+	}
+	return first
 }
 
 // levelsOf gives one point for each stretch of the axis that has readings.
@@ -194,7 +194,7 @@ func slope(points []readings.Point) float64 {
 // where tensors grow, it is their peak that meets the end.
 func untilFull(t *readings.Trends, card units.Card) float64 {
 	figure, rising := t.Leading()
-	if !rising || card.Capacity == 0 || t.Of[figure].Rate <= 0 {
+	if !rising || t.Ended || card.Capacity == 0 || t.Of[figure].Rate <= 0 {
 		return readings.Unknown
 	}
 	left := card.Capacity - t.Others - t.Of[figure].Last

@@ -61,7 +61,7 @@ func TestOnlyGrowthThatGoesOnIsRising(t *testing.T) {
 			if name == "a running peak" {
 				figure = readings.PeakAllocated
 			}
-			got := Of(seriesOf(figure, steps, c.mib), units.Card{}).Of[figure]
+			got := Of(seriesOf(figure, steps, c.mib), units.Card{}, false).Of[figure]
 			if got.Rising != (c.rate > 0) || math.Abs(got.Rate/units.MiB-c.rate) > c.rate/8 {
 				t.Errorf("%s over %d steps, seed %d: got %+v", name, steps, seed, got)
 			}
@@ -100,7 +100,7 @@ func TestNoiseSeldomPassesForARiseOrHidesOne(t *testing.T) {
 				series := seriesOf(figure, c.steps, func(step int) float64 {
 					return c.noise() + c.growth(float64(step)/float64(c.steps))
 				})
-				if Of(series, units.Card{}).Of[figure].Rising {
+				if Of(series, units.Card{}, false).Of[figure].Rising {
 					rising++
 				}
 			}
@@ -116,7 +116,7 @@ func TestTheCardIsFullWhenTheLeadingFigureMeetsItsEnd(t *testing.T) {
 	card := units.Card{Capacity: 4000 * units.MiB, Overhead: 1000 * units.MiB}
 	for figure, want := range map[readings.Figure]float64{readings.Allocated: 100, readings.Used: 200} {
 		series := seriesOf(figure, 101, func(step int) float64 { return 1000 + 10*float64(step) })
-		if got := Of(series, card).UntilFull; math.Abs(got-want) > 0.1 {
+		if got := Of(series, card, false).UntilFull; math.Abs(got-want) > 0.1 {
 			t.Errorf("%s: got %v steps, want %v", figure, got, want)
 		}
 	}

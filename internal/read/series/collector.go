@@ -25,14 +25,18 @@ type Collector struct {
 	sampled bool
 	// resumeAt is the offset in the text of the next line to look at.
 	resumeAt int64
-	lines    int
+	// lines counts those looked at. row counts all of a table's, as far as the offset rowAt.
+	lines      int
+	row, rowAt int64
 
 	table   *table
 	summary summary
-	// line and lineAbove are scratch for the parser.
-	line, lineAbove proseLine
-	// above is the last line that gave no reading. Many a job prints its step there, and its memory below.
-	above []byte
+	// line is scratch for the parser.
+	line  proseLine
+	above linesAbove
+	// restarts are offsets in the text. A new one is noted only after a new reading.
+	restarts      []int64
+	lastReadingAt int64
 	// tail is the end of the text so far.
 	tail []byte
 	err  error
@@ -45,6 +49,7 @@ func (c *Collector) Read(buffer []byte, from, to int, base int64) {
 	c.tail = append(c.tail[:0], buffer[max(to-tailLength, 0):to]...)
 	for c.err == nil {
 		at := int(max(c.resumeAt-base, int64(from)))
+		c.countRows(buffer, min(at, to), base)
 		if at >= to {
 			return
 		}
@@ -56,6 +61,14 @@ func (c *Collector) Read(buffer []byte, from, to int, base int64) {
 		}
 		c.passOver()
 	}
+}
+
+// countRows also counts those passed over, since a row's number may be all that tells its card.
+func (c *Collector) countRows(buffer []byte, to int, base int64) {
+	if c.table != nil {
+		c.row += int64(bytes.Count(buffer[c.rowAt-base:to], []byte{'\n'}))
+	}
+	c.rowAt = base + int64(to)
 }
 
 // lineEnd also ends a line at a carriage return, with which a progress bar redraws itself.
@@ -79,13 +92,22 @@ func (c *Collector) take(raw []byte, offset int64) {
 		samples = c.samplesIn(logtext.WithoutColours(string(raw)))
 	}
 	if len(samples) == 0 {
-		c.above = append(c.above[:0], raw...)
+		c.above.add(raw)
+		c.noteRestart(raw, offset)
 	}
 	for _, s := range samples {
-		if s.step == unknown && s.epoch == unknown && c.table == nil && len(c.above) > 0 {
-			s.step, s.epoch = countersIn(logtext.WithoutColours(string(c.above)), &c.lineAbove)
+		if s.step == unknown && s.epoch == unknown && c.table == nil {
+			c.above.place(&s)
 		}
 		c.add(s, offset)
+		c.lastReadingAt = offset
+	}
+}
+
+func (c *Collector) noteRestart(line []byte, offset int64) {
+	last := len(c.restarts) - 1
+	if len(c.owners) > 0 && (last < 0 || c.restarts[last] < c.lastReadingAt) && mayTellOfRestart(line) {
+		c.restarts = append(c.restarts, offset)
 	}
 }
 
@@ -101,6 +123,9 @@ func (c *Collector) samplesIn(line string) []sample {
 	}
 	if samples, isPart := c.summary.read(line); isPart {
 		return samples
+	}
+	if s, found := capacityIn(line); found {
+		return []sample{s}
 	}
 	if samples := readProse(line, &c.line); len(samples) > 0 {
 		return samples

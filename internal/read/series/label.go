@@ -20,6 +20,7 @@ const (
 	saysRank
 	// saysPart counts a model's parts. Memory that is printed for each of them rises, and is no leak.
 	saysPart
+	saysEvaluation
 )
 
 var meanings = func() map[string]meaning {
@@ -44,7 +45,10 @@ var meanings = func() map[string]meaning {
 			"request"},
 		saysEpoch: {"epoch", "ep"},
 		saysRank:  {"rank"},
-		saysPart:  {"layer", "block", "shard", "module"},
+		saysEvaluation: {
+			"val", "valid", "validation", "validating", "eval", "evaluation", "evaluating", "test", "testing",
+		},
+		saysPart: {"layer", "block", "shard", "module"},
 	} {
 		for _, text := range words {
 			all[text] = meant

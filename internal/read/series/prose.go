@@ -1,6 +1,7 @@
 package series
 
 import (
+	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -33,6 +34,8 @@ type proseLine struct {
 	done []sample
 	// ofPart says that the line is about one of a model's parts.
 	ofPart bool
+	// headEnd is the index of the line's step, or else of its first size. It is 0 until one of them is read.
+	headEnd int
 }
 
 // readProse's result lies in scratch, and lasts until that is next used.
@@ -43,12 +46,6 @@ func readProse(text string, scratch *proseLine) []sample {
 	return parseProse(text, scratch).samples()
 }
 
-// countersIn returns the step and the epoch that a line counts. Either may be unknown.
-func countersIn(text string, scratch *proseLine) (step, epoch float64) {
-	line := parseProse(text, scratch)
-	return line.step, line.epoch
-}
-
 // parseProse takes over the room of an earlier line.
 func parseProse(text string, line *proseLine) *proseLine {
 	tokens := tokensOf(text, line.tokens[:0])
@@ -57,9 +54,24 @@ func parseProse(text string, line *proseLine) *proseLine {
 	for at := 0; at < len(line.tokens); at++ {
 		if line.tokens[at].kind == number {
 			at = line.readNumber(at)
+			if line.headEnd == 0 && (line.step != unknown || !line.empty()) {
+				line.headEnd = at
+			}
 		}
 	}
+	line.evaluating = line.namesEvaluation()
 	return line
+}
+
+// namesEvaluation looks only at the line's head, since a training step often prints the last val_loss too.
+func (l *proseLine) namesEvaluation() bool {
+	for at, t := range l.tokens[:l.headEnd] {
+		isMetric := l.is(at+1, "loss") || l.is(at+1, "acc") || l.is(at+1, "accuracy")
+		if l.all.has(saysEvaluation) && meanings[t.text] == saysEvaluation && !isMetric {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *proseLine) is(at int, text string) bool {
@@ -279,6 +291,17 @@ func (l *proseLine) hasUnitAfterNumber() bool {
 	return false
 }
 
+var wordsSeed = maphash.MakeSeed()
+
+func (l *proseLine) hashOfWords() (sum uint64) {
+	for _, t := range l.tokens {
+		if t.kind == word {
+			sum += maphash.String(wordsSeed, t.text)
+		}
+	}
+	return sum
+}
+
 // samples leaves out a figure that may as well be the host's.
 func (l *proseLine) samples() (samples []sample) {
 	onHost := strings.Contains(l.text, "CPU") || strings.Contains(l.text, "cpu") || strings.Contains(l.text, " RAM")
@@ -293,7 +316,8 @@ func (l *proseLine) samples() (samples []sample) {
 			s.bytes[readings.Used] = unknown
 		}
 		if !s.empty() || s.retries > 0 {
-			s.step, s.epoch, s.rank = l.step, l.epoch, l.rank
+			s.step, s.epoch, s.rank, s.evaluating = l.step, l.epoch, l.rank, l.evaluating
+			s.wording = l.hashOfWords()
 			samples = append(samples, s)
 		}
 	}

@@ -11,8 +11,12 @@ const unknown = readings.Unknown
 // largestSize is more than any card holds.
 const largestSize = 1 << 44
 
-// owner is whose memory a line gives. Each part may be unknown.
-type owner struct{ device, rank, pid int }
+// owner is whose memory a line gives. Each number may be unknown.
+type owner struct {
+	device, rank, pid int
+	// evaluating keeps a job's evaluation apart from its training: each has its own level and its own count of steps.
+	evaluating bool
+}
 
 // sample is what one line gives of one owner's memory.
 type sample struct {
@@ -22,6 +26,8 @@ type sample struct {
 	bytes       [readings.Figures]int64
 	precision   [readings.Figures]int64
 	capacity    int64
+	// wording is a hash of the line's words, without its numbers.
+	wording uint64
 	// errors and retries are running counts.
 	errors, retries int
 }

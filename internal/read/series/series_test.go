@@ -29,10 +29,10 @@ func seriesIn(t *testing.T, text string) []*readings.Series {
 }
 
 // inMiB has allocated, its peak, reserved, its peak, and what is in use.
-type inMiB [readings.Figures]int64
+type inMiB [readings.Used + 1]int64
 
 func figuresOf(reading readings.Reading) (figures inMiB) {
-	for figure, size := range reading.Bytes {
+	for figure, size := range reading.Bytes[:len(figures)] {
 		if figures[figure] = none; size != none {
 			figures[figure] = size / units.MiB
 		}

@@ -105,6 +105,11 @@ func (t *table) has(role columnRole) bool {
 	return slices.ContainsFunc(t.columns, func(c column) bool { return c.role == role })
 }
 
+// isOfSMI reports whether nvidia-smi wrote the table, going by the names of its columns.
+func (t *table) isOfSMI() bool {
+	return slices.ContainsFunc(t.columns, func(c column) bool { return strings.HasPrefix(c.name, "memory.") })
+}
+
 func columnOf(heading string, inBytes bool) column {
 	tokens := tokensOf(heading, nil)
 	name := labelOf(tokens)

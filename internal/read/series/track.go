@@ -3,7 +3,6 @@ package series
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"gpumem/internal/evidence/readings"
 	"gpumem/internal/read/input"
@@ -14,6 +13,9 @@ type track struct {
 	// series has what holds for all of them.
 	series readings.Series
 	points []point
+	// last is the latest sample, and lastLine its line among those looked at.
+	last     sample
+	lastLine int
 }
 
 type point struct {
@@ -22,7 +24,9 @@ type point struct {
 	time   int64
 	bytes  [readings.Figures]int64
 	offset int64
-	burst  int
+	// burst is the number of the one that took it. row is that of a table.
+	burst int
+	row   int64
 }
 
 func (c *Collector) add(s sample, offset int64) {
@@ -49,7 +53,8 @@ func (c *Collector) add(s sample, offset int64) {
 	if s.empty() {
 		return
 	}
-	p := point{step: s.step, epoch: s.epoch, bytes: s.bytes, offset: offset, burst: c.burst.number}
+	t.noteCopy(s, c.lines)
+	p := point{step: s.step, epoch: s.epoch, bytes: s.bytes, offset: offset, burst: c.burst.number, row: c.row}
 	if !s.time.IsZero() {
 		p.time = s.time.UnixMicro()
 	}
@@ -58,11 +63,47 @@ func (c *Collector) add(s sample, offset int64) {
 		t.points = slices.Grow(t.points, len(t.points))
 	}
 	t.points = append(t.points, p)
+	if training := c.trainingOf(s.owner); training != nil {
+		training.points[len(training.points)-1].raiseTo(p)
+	}
+}
+
+// noteCopy looks for the same words about the same step on two lines running. A step's phases have words of their own.
+func (t *track) noteCopy(s sample, line int) {
+	isCopy := line == t.lastLine+1 && s.wording == t.last.wording && s.step == t.last.step && s.epoch == t.last.epoch
+	if isCopy && s.rank == unknown && s.device == unknown && (s.step != unknown || s.epoch != unknown) {
+		t.series.MayMixProcesses = true
+	}
+	t.last, t.lastLine = s, line
+}
+
+// trainingOf returns the track of the job that an evaluation belongs to, or nil if it has no readings.
+func (c *Collector) trainingOf(evaluation owner) *track {
+	training := evaluation
+	training.evaluating = false
+	if t := c.tracks[training]; evaluation.evaluating && t != nil && len(t.points) > 0 {
+		return t
+	}
+	return nil
+}
+
+// raiseTo lets a training step's highest figures stand for the evaluation after it too.
+func (p *point) raiseTo(evaluation point) {
+	evaluation.bytes[readings.HighestAllocated] = evaluation.bytes[readings.Allocated]
+	if p.bytes[readings.Allocated] != unknown {
+		p.bytes[readings.HighestAllocated] = max(p.bytes[readings.HighestAllocated], p.bytes[readings.Allocated])
+	}
+	for figure, size := range evaluation.bytes {
+		if readings.Figure(figure) != readings.Allocated && p.bytes[figure] != unknown {
+			p.bytes[figure] = max(p.bytes[figure], size)
+		}
+	}
 }
 
 // Series returns one for each owner, in order of first appearance.
 func (c *Collector) Series() ([]*readings.Series, error) {
 	var all []*readings.Series
+	byTrack := map[*track]*readings.Series{}
 	for _, who := range c.owners {
 		for _, t := range c.cardsOf(c.tracks[who]) {
 			if len(t.points) == 0 {
@@ -70,9 +111,15 @@ func (c *Collector) Series() ([]*readings.Series, error) {
 			}
 			series := t.laidOut(c.sampled)
 			series.Sampled, series.EndsBadly = c.sampled, badEnding().Match(c.tail)
-			series.FromTable = c.table != nil
+			series.FromTable, series.Restarts = c.table != nil, c.restarts
 			c.addCard(series)
-			all = append(all, series)
+			all, byTrack[t] = append(all, series), series
+		}
+	}
+	for _, who := range c.owners {
+		if training := byTrack[c.trainingOf(who)]; training != nil && len(training.Readings) >= readings.LeastForTrend {
+			training.Evaluation = byTrack[c.tracks[who]]
+			all = slices.DeleteFunc(all, func(s *readings.Series) bool { return s == training.Evaluation })
 		}
 	}
 	if c.table != nil && len(all) == 0 && c.err == nil {
@@ -94,117 +141,4 @@ func (c *Collector) addCard(series *readings.Series) {
 	if own != unknown {
 		series.Others = max(card.points[len(card.points)-1].bytes[readings.Used]-own, 0)
 	}
-}
-
-// laidOut places the points along the best axis that they have.
-func (t *track) laidOut(sampled bool) *readings.Series {
-	series := t.series
-	var places []float64
-	if places = counted(t.points, func(p point) float64 { return p.step }); places != nil {
-		series.Axis = readings.Steps
-	} else if places = counted(t.points, func(p point) float64 { return p.epoch }); places != nil {
-		series.Axis = readings.Epochs
-	} else if places = t.seconds(); places != nil {
-		series.Axis, series.Start = readings.Seconds, time.UnixMicro(t.points[0].time).UTC()
-	} else {
-		series.Axis, places = readings.Count, numbered(t.points, sampled)
-	}
-	series.Readings = make([]readings.Reading, 0, len(t.points))
-	for i, p := range t.points {
-		last := len(series.Readings) - 1
-		switch {
-		case places[i] == unknown:
-		case last >= 0 && series.Readings[last].At == places[i]:
-			merge(&series.Readings[last], p)
-		default:
-			series.Readings = append(series.Readings, readings.Reading{At: places[i], Bytes: p.bytes, Offset: p.offset})
-		}
-	}
-	return &series
-}
-
-// merge joins the lines of one step. What stays allocated through a step is the least that any of them shows.
-func merge(reading *readings.Reading, p point) {
-	for figure, size := range p.bytes {
-		known := &reading.Bytes[figure]
-		if readings.Figure(figure) == readings.Allocated && min(*known, size) != unknown {
-			*known = min(*known, size)
-		} else {
-			*known = max(*known, size)
-		}
-	}
-}
-
-// counted places points by a counter, or returns nil if that tells too few of them apart. A point with no count goes
-// with the one before it. A counter that starts again, as with each epoch, is taken to go on.
-func counted(points []point, counter func(point) float64) []float64 {
-	// A step may have this many lines, on average.
-	const mostLines = 16
-	places := make([]float64, len(points))
-	last, gap, earlier, distinct := float64(unknown), 1.0, 0.0, 0
-	for i, p := range points {
-		switch count := counter(p); {
-		case count == unknown || count == last:
-		case count < last:
-			earlier += last + gap - count
-			last, distinct = count, distinct+1
-		default:
-			if last != unknown {
-				gap = count - last
-			}
-			last, distinct = count, distinct+1
-		}
-		places[i] = earlier + last
-	}
-	if distinct == 0 || distinct < readings.LeastForTrend && (distinct == 1 && len(points) > 1 ||
-		len(points) > mostLines*distinct) {
-		return nil
-	}
-	return places
-}
-
-// seconds places points by their times, or returns nil unless each has one. It puts the points in order.
-func (t *track) seconds() []float64 {
-	if slices.ContainsFunc(t.points, func(p point) bool { return p.time == 0 }) {
-		return nil
-	}
-	byTime := func(a, b point) int { return cmp.Compare(a.time, b.time) }
-	inOrder := slices.SortedStableFunc(slices.Values(t.points), byTime)
-	distinct := len(slices.CompactFunc(slices.Clone(inOrder), func(a, b point) bool { return a.time == b.time }))
-	if distinct < min(len(inOrder), 2*readings.LeastForTrend) {
-		return nil // the clock is too coarse
-	}
-	t.points = inOrder
-	places := make([]float64, len(inOrder))
-	for i, p := range inOrder {
-		places[i] = float64(p.time-inOrder[0].time) / float64(time.Second/time.Microsecond)
-	}
-	return places
-}
-
-// numbered counts the readings. One that is printed over several lines ends where a figure comes again.
-// In a sampled file, those that were passed over are estimated from the bytes that they took.
-func numbered(points []point, sampled bool) []float64 {
-	places := make([]float64, len(points))
-	var seen [readings.Figures]bool
-	count := 1.0
-	for i, p := range points {
-		repeats := false
-		for figure, size := range p.bytes {
-			repeats = repeats || size != unknown && seen[figure]
-		}
-		if repeats {
-			seen = [readings.Figures]bool{}
-			step := 1.0
-			if bytesEach := float64(points[i-1].offset-points[0].offset) / count; sampled && count > shortestBurst {
-				step = max(float64(int((float64(p.offset-points[i-1].offset))/max(bytesEach, 1))), 1)
-			}
-			count += step
-		}
-		for figure, size := range p.bytes {
-			seen[figure] = seen[figure] || size != unknown
-		}
-		places[i] = count
-	}
-	return places
 }

@@ -68,6 +68,9 @@ func (p *page) report(r *analyze.Report) {
 	if r.Device != nil {
 		lead = fmt.Sprintf("GPU %d: ", *r.Device)
 	}
+	if r.Series != nil && r.Series.PID != nil {
+		lead = fmt.Sprintf("%s, PID %d: ", strings.TrimSuffix(lead, ": "), *r.Series.PID)
+	}
 	p.verdict(lead, r.Diagnosis)
 	if v.Senders != "" {
 		p.paragraph("", v.Senders)

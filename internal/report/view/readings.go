@@ -19,7 +19,7 @@ var figureStyles = []struct {
 }{
 	{[]readings.Figure{readings.Used}, UsedStyle},
 	{[]readings.Figure{readings.Reserved, readings.PeakReserved}, ReservedStyle},
-	{[]readings.Figure{readings.PeakAllocated}, PeakStyle},
+	{[]readings.Figure{readings.PeakAllocated, readings.HighestAllocated}, PeakStyle},
 	{[]readings.Figure{readings.Allocated}, AllocatedStyle},
 }
 
