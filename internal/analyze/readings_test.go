@@ -102,6 +102,47 @@ func TestALogsPhasesRunsAndRanksAreToldApart(t *testing.T) {
 	}
 }
 
+func TestARiseIsNoLeakWhereTheLogShowsAnotherReason(t *testing.T) {
+	const step = "step %d allocated %d MiB"
+	rising, failure := climb(9000, 0, 700), message(1, 79, 79.9)
+	var sweep, folds, varying, twoLines string
+	for trial := range 8 {
+		flat := linesOf(step, 0, 20, level(9000+2000*trial))
+		sweep, folds = sweep+fmt.Sprintf("Trial: batch_size=%d\n", 8+8*trial)+flat, folds+flat
+	}
+	for gib := 1; gib <= 40; gib++ {
+		twoLines += fmt.Sprintf("before: allocated %d GiB\nafter: allocated %d GiB\n", gib, gib+3)
+	}
+	for count := range 100 {
+		varying += fmt.Sprintf("step %d seq_len %d allocated %d MiB\n", count, 100+count*37%61, rising(count))
+	}
+	for name, c := range map[string]struct {
+		log  string
+		want []string
+	}{
+		"longer inputs": {linesOf("step %d seq_len 1%03[1]d allocated %d MiB", 0, 100, rising),
+			[]string{"inconclusive low rising_demand", "Cap the input length"}},
+		"the same, until it fails": {linesOf("step %d max_len=1%03[1]d allocated %d MiB", 0, 100, rising) + failure,
+			[]string{"1 shortfall", "need not be a leak"}},
+		"inputs that only vary": {varying, []string{"1 leak medium"}},
+		"a list's length":       {linesOf("step %d len 1%03[1]d allocated %d MiB", 0, 100, rising), []string{"1 leak"}},
+		"ever larger batches":   {sweep, []string{"inconclusive low rising_demand"}},
+		"a jump at each fold":   {folds, []string{"1 leak low", "7 jumps"}},
+		"a KV cache":            {linesOf("decode "+step, 0, 100, rising), []string{"inconclusive", "KV cache"}},
+		"given back at the end": {linesOf(step, 0, 200, climb(9000, 0, 9)) + "done: allocated 9000 MiB\n",
+			[]string{"inconclusive", "given back"}},
+		"the host's memory": {linesOf("step %[1]d allocated 9000 MiB\nbuffer: allocated %d MB (host)", 0, 100,
+			climb(100, 0, 50)), []string{"1 healthy"}},
+		"a batch's size under the step": {linesOf("Step %d\nfetched batch 32\nallocated %d MiB", 0, 100, rising),
+			[]string{"1 leak medium", "700 MiB a step"}},
+		"two lines a step, and no count": {twoLines, []string{"from 1.00 GiB to 40.00 GiB"}},
+		"short lines under a longer one": {"Generating with max_new_tokens=2048, use_cache=True\n" +
+			linesOf("[run] step %d: memory allocated: %d.0 MB", 10, 99, rising), []string{"1 leak", "over 88 steps"}},
+	} {
+		t.Run(name, func(t *testing.T) { testkit.Contains(t, saidOf(t, c.log), c.want...) })
+	}
+}
+
 // monitorOf is nvidia-smi's CSV of one card of 80 GiB, with a row a minute: 100 for each of several stretches.
 func monitorOf(stretches ...func(minute int) int) string {
 	text, at := "timestamp, memory.used [MiB], memory.total [MiB]\n", time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)

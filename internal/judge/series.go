@@ -52,12 +52,14 @@ func judgeTrends(t *readings.Trends, card units.Card) Diagnosis {
 	case t.Longest() < readings.LeastForTrend:
 		return inconclusive(fmt.Sprintf("%s With only %s, a leak cannot be told from a job's start.",
 			levels(t), units.Count(t.Longest(), "reading")))
+	case t.Excuse != readings.NoExcuse:
+		return inconclusive(fmt.Sprintf("Live tensors rise, by %s. %s", pace(t, readings.Allocated), excuses[t.Excuse]))
 	case oneRankMayLeak(t):
 		return inconclusive(fmt.Sprintf("Each step has several lines. The lowest stays level, but the highest keeps "+
 			"rising, by %s. If they are from several processes, one of those leaks: have each print its rank. If "+
 			"not, each step asks for more than the last.", pace(t, readings.HighestAllocated)))
 	case demandRises(t):
-		return inconclusive("Nothing builds up between steps, but each asks for more than the last. " +
+		return inconclusive("Nothing builds up between steps, but later ones ask for more than earlier ones. " +
 			"Whether the job fits depends on how large its inputs get.")
 	case rising && leading != readings.Allocated:
 		return inconclusive(fmt.Sprintf("%s keeps rising, by %s. That alone cannot tell a leak from %s.",
@@ -101,6 +103,14 @@ var (
 	}
 )
 
+// excuses follow a sentence on how live tensors rise.
+var excuses = map[readings.Excuse]string{
+	readings.LargerInputs: "The length or the batch size that the log prints rises too, so that need not be a leak.",
+	readings.Generation: "The lines count tokens, and a KV cache grows with each. So does a graph, unless the model " +
+		"runs under torch.no_grad().",
+	readings.GivenBack: "The last reading shows it given back, so it is a leak only if the job never gets that far.",
+}
+
 // levels is a sentence on the highest figures.
 func levels(t *readings.Trends) string {
 	peak, reserved := units.Bytes(t.MostAllocated()), units.Bytes(t.MostReserved())
@@ -117,7 +127,7 @@ func levels(t *readings.Trends) string {
 
 // seriesLeaks reports whether live tensors keep rising, by enough to be the verdict. t may be nil.
 func seriesLeaks(t *readings.Trends) bool {
-	if t == nil || !t.Of[readings.Allocated].Rising {
+	if t == nil || !t.Of[readings.Allocated].Rising || t.Excuse != readings.NoExcuse {
 		return false
 	}
 	allocated := t.Of[readings.Allocated]
@@ -160,112 +170,13 @@ func seriesLeak(t *readings.Trends) Diagnosis {
 	switch {
 	case t.Axis == readings.Count || t.Axis == readings.Seconds:
 		d.doubt(Low, "The lines count no steps, so this may also be a model loading or a cache filling.")
+	case allocated.Jumps > 0:
+		d.doubt(Low, fmt.Sprintf("It comes in %s. Look at what the job does there: it may keep the last epoch's "+
+			"or fold's tensors, or change, as by unfreezing layers.", units.Count(allocated.Jumps, "jump")))
 	case allocated.Readings < evidence.SureSteps:
 		d.doubt(Low, "That is too few readings to be sure.")
 	}
 	return d
-}
-
-// weighSeries lets the readings before an error say what its totals cannot.
-func weighSeries(e evidence.Evidence, d Diagnosis) Diagnosis {
-	switch {
-	case !e.Failed() || e.Series == nil:
-		return d
-	case !seriesLeaks(e.Series):
-		return weighRisingPeak(e, d)
-	}
-	gained, f := e.Series.Of[readings.Allocated].Gained(), e.Failure
-	explains := d.Verdict == Shortfall || d.Verdict == Inconclusive
-	if f != nil && (explains || d.Verdict == Fragmentation || d.Verdict == Limit) {
-		lack := f.Allocated + f.Requested - f.RoomAtMost()
-		explains = f.Requested < f.RoomAtMost() && gained > f.Cached() &&
-			float64(gained) >= evidence.LeakShareOfLack*float64(lack)
-	}
-	if !explains {
-		d.doubt(Medium, fmt.Sprintf("A leak has also taken %s, and needs fixing too.", units.Bytes(gained)))
-		return d
-	}
-	leak := seriesLeak(e.Series)
-	leak.Summary = fmt.Sprintf("The job ran out of memory after a leak had taken %s. %s", units.Bytes(gained),
-		leak.Summary)
-	if f == nil {
-		leak.doubt(Low, "The error has no figures, so something else may have filled the card.")
-	}
-	return leak
-}
-
-// weighRisingPeak takes back a verdict of fragmentation when a little more growth would have used up the cache.
-func weighRisingPeak(e evidence.Evidence, d Diagnosis) Diagnosis {
-	peak := e.Series.Of[readings.PeakAllocated]
-	if d.Verdict != Fragmentation || e.Failure == nil || !peak.Rising {
-		return d
-	}
-	if float64(e.Failure.Cached()) > evidence.ClimbShare*float64(peak.Gained()) {
-		d.doubt(Medium, "The peak also kept rising, so a better setting may only put the failure off.")
-		return d
-	}
-	d = Diagnosis{Shortfall, Medium, fmt.Sprintf(
-		"The peak of allocated memory rose from %s to %s, until a %s request no longer fitted.",
-		units.Bytes(peak.First), units.Bytes(peak.Last), units.Bytes(e.Failure.Requested))}
-	if !staysLevel(e.Series) {
-		d.doubt(Low, "A peak alone cannot tell a leak from inputs that grow.")
-	}
-	return d
-}
-
-// leakOrNot is what is known of a leak beside a message's totals.
-func leakOrNot(t *readings.Trends) string {
-	switch {
-	case staysLevel(t):
-		return "The log's memory lines show no leak."
-	case seriesLeaks(t):
-		return ""
-	}
-	return "Totals alone cannot tell this from a leak: if the job ran many steps first, suspect one."
-}
-
-// seriesFindings has one for the figure that leads the rise, and one for retries.
-func seriesFindings(e evidence.Evidence) (findings Findings) {
-	t := e.Series
-	if figure, rising := t.Leading(); rising {
-		findings = append(findings, riseFinding(t, figure, e.Failed()))
-	}
-	if t.Retries > 0 {
-		findings = append(findings, Finding{Code: Retries, Count: t.Retries, Text: fmt.Sprintf(
-			"The allocator had to empty its cache to go on, %s", times(t.Retries))})
-	}
-	return findings
-}
-
-func riseFinding(t *readings.Trends, figure readings.Figure, failed bool) Finding {
-	trend := t.Of[figure]
-	f := Finding{Code: GrowthCode, Bytes: new(trend.Gained()), Text: fmt.Sprintf("%s rises by %s, from %s to %s",
-		subjects[figure], pace(t, figure), units.Bytes(trend.First), units.Bytes(trend.Last))}
-	if t.Axis == readings.Steps {
-		f.BytesPerStep = new(int64(trend.Rate))
-	}
-	if t.Ended && !failed {
-		f.Text += "; it was then given back, as when a job ends"
-	}
-	if t.UntilFull != readings.Unknown && !failed {
-		f.Text += "; at that pace the card is full in about " + stretch(t.Axis, t.UntilFull)
-		if t.Axis == readings.Steps {
-			f.StepsToFull = new(int64(t.UntilFull))
-		}
-	}
-	switch {
-	case figure == readings.Allocated:
-		f.Code = LeakCode
-	case oneRankMayLeak(t):
-	case demandRises(t):
-		f.Code = RisingDemand
-		f.Text += ". What stays between steps does not, as with longer prompts or larger images"
-	case staysLevel(t):
-		f.Text += ". What stays between steps does not, and the peak of allocated memory would tell why"
-	default:
-		f.Text += ". What stays allocated between steps would tell whether that is a leak"
-	}
-	return f
 }
 
 // pace is a rate in the unit that suits it, as in "48 MiB a step".

@@ -49,6 +49,8 @@ const Unknown = -1
 type Reading struct {
 	At    float64
 	Bytes [Figures]int64
+	// InputSize is the length or the batch size that the log had last printed, or 0.
+	InputSize int64
 	// Offset is where it stands in its file.
 	Offset int64
 }
@@ -74,6 +76,8 @@ type Series struct {
 	Restarts []int64
 	// MayMixProcesses says that lines which name no rank come alike for one step, as they do from several processes.
 	MayMixProcesses bool
+	// CountsTokens says that most lines were printed while a model generated.
+	CountsTokens bool
 	// FromTable says that the readings are the rows of a CSV file.
 	FromTable bool
 	// Sampled says that the file was too long for every reading to be taken.

@@ -10,6 +10,8 @@ type Trend struct {
 	Rising bool
 	// Rate is the late rise, in bytes for each unit of the axis. It is 0 unless Rising.
 	Rate float64
+	// Jumps counts those in which it rose, if it lay level between a few. Otherwise it is 0.
+	Jumps int
 }
 
 // Known reports whether any reading has the figure.
@@ -32,6 +34,20 @@ const (
 	InEvaluation
 )
 
+// Excuse is what else than a leak the log shows for a rise of live tensors.
+type Excuse uint8
+
+// The excuses.
+const (
+	NoExcuse Excuse = iota
+	// LargerInputs means that the length or the batch size, as printed, keeps rising too.
+	LargerInputs
+	// Generation means that the lines count tokens, with which a KV cache grows.
+	Generation
+	// GivenBack means that the last reading is back near the first.
+	GivenBack
+)
+
 // Trends are what a series shows.
 type Trends struct {
 	*Series
@@ -39,6 +55,7 @@ type Trends struct {
 	// Length is how far the Scope reaches along the axis.
 	Scope  Scope
 	Length float64
+	Excuse Excuse
 	// Ended says that the job's memory was given back before the readings end.
 	Ended bool
 	// UntilFull is how far along the axis the card is full, counted from the last reading, or Unknown.

@@ -41,6 +41,7 @@ func measure(series *readings.Series) *readings.Trends {
 		}
 		trends.Of[figure] = trendOf(curve, figure, series.Precision[figure])
 	}
+	trends.Excuse = excuseFor(series, trends.Of[readings.Allocated])
 	return trends
 }
 
@@ -62,7 +63,7 @@ func trendOf(curve []readings.Point, figure readings.Figure, precision int64) re
 	least := max(leastLateGain, precision, noise)
 	switch share := int64(leastLateShare * float64(trend.Last)); figure {
 	case readings.Allocated:
-		trend.First = afterStart(curve, levels)
+		trend.First, trend.Last = afterStart(curve, levels), lastFloor(curve)
 	case readings.Used:
 		// It is never taken for a sign of health, and a little of a large card may be all that is left.
 		least = max(least, min(share, evidence.MaterialBytes))
@@ -71,26 +72,9 @@ func trendOf(curve []readings.Point, figure readings.Figure, precision int64) re
 	}
 	if rises(levels, least, noise) && beyondChance(curve) {
 		trend.Rising, trend.Rate = true, slope(lateHalf(levels))
+		trend.Jumps = jumpsIn(curve, trend.Gained(), precision)
 	}
 	return trend
-}
-
-// afterStart is what was allocated once the job had its weights and its optimizer's state. Its first lines may come
-// before that, and are told by lying well under the line through the levels that follow.
-func afterStart(curve, levels []readings.Point) int64 {
-	second := levels[1]
-	expected := float64(second.Bytes) - max(slope(levels[1:3]), 0)*(second.At-curve[0].At)
-	least := int64(expected) - evidence.MaterialBytes
-	if curve[0].Bytes >= least {
-		return curve[0].Bytes
-	}
-	first := second.Bytes
-	for _, p := range curve[:slices.Index(curve, second)] {
-		if p.Bytes >= least {
-			first = min(first, p.Bytes)
-		}
-	}
-	return first
 }
 
 // levelsOf gives one point for each stretch of the axis that has readings.

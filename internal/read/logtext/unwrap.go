@@ -108,11 +108,17 @@ func (w *wrapping) continues(start, i int) bool {
 		return strings.HasSuffix(line, "|") && (line == "|" || line[0] != '|')
 	}
 	lackedRoom := columns(before)+len(" ")+columns(firstWord(line)) > w.width
-	return lackedRoom && !startsAnew(first, line)
+	return lackedRoom && !startsAnew(first, line) && !isOfOnePrint(before, line)
 }
 
 func isRow(line string) bool {
 	return len(line) > narrowest && (line[0] == '|' || line[0] == '+') && line[len(line)-1] == line[0]
+}
+
+// isOfOnePrint reports whether a line is mostly the one before it, but for its numbers.
+func isOfOnePrint(before, line string) bool {
+	common, _ := alike(before, line)
+	return 2*common > len(line) && len(line) > narrowest/2
 }
 
 // startsAnew reports whether a line looks like one of its own, after the one that began with first.

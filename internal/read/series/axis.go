@@ -30,7 +30,9 @@ func (t *track) laidOut(sampled bool) *readings.Series {
 		case last >= 0 && series.Readings[last].At == places[i]:
 			merge(&series.Readings[last], p)
 		default:
-			series.Readings = append(series.Readings, readings.Reading{At: places[i], Bytes: p.bytes, Offset: p.offset})
+			series.Readings = append(series.Readings, readings.Reading{
+				At: places[i], Bytes: p.bytes, InputSize: p.inputSize, Offset: p.offset,
+			})
 		}
 	}
 	dropHighestIfAlike(&series)

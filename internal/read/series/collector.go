@@ -3,6 +3,7 @@ package series
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 
 	"gpumem/internal/lazy"
@@ -34,6 +35,8 @@ type Collector struct {
 	// line is scratch for the parser.
 	line  proseLine
 	above linesAbove
+	// inputSize is the last that any line gave.
+	inputSize float64
 	// restarts are offsets in the text. A new one is noted only after a new reading.
 	restarts      []int64
 	lastReadingAt int64
@@ -96,6 +99,7 @@ func (c *Collector) take(raw []byte, offset int64) {
 		c.noteRestart(raw, offset)
 	}
 	for _, s := range samples {
+		c.inputSize = cmp.Or(s.inputSize, c.above.parse(), c.inputSize)
 		if s.step == unknown && s.epoch == unknown && c.table == nil {
 			c.above.place(&s)
 		}

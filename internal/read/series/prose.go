@@ -1,7 +1,6 @@
 package series
 
 import (
-	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -34,6 +33,8 @@ type proseLine struct {
 	done []sample
 	// ofPart says that the line is about one of a model's parts.
 	ofPart bool
+	// countsBatches says that the step is a batch's number, which may as well be its size.
+	countsBatches bool
 	// headEnd is the index of the line's step, or else of its first size. It is 0 until one of them is read.
 	headEnd int
 }
@@ -59,19 +60,8 @@ func parseProse(text string, line *proseLine) *proseLine {
 			}
 		}
 	}
-	line.evaluating = line.namesEvaluation()
+	line.evaluating, line.countsTokens = line.namesEvaluation(), line.namesGeneration()
 	return line
-}
-
-// namesEvaluation looks only at the line's head, since a training step often prints the last val_loss too.
-func (l *proseLine) namesEvaluation() bool {
-	for at, t := range l.tokens[:l.headEnd] {
-		isMetric := l.is(at+1, "loss") || l.is(at+1, "acc") || l.is(at+1, "accuracy")
-		if l.all.has(saysEvaluation) && meanings[t.text] == saysEvaluation && !isMetric {
-			return true
-		}
-	}
-	return false
 }
 
 func (l *proseLine) is(at int, text string) bool {
@@ -144,7 +134,7 @@ func (l *proseLine) readNumber(at int) int {
 	if l.is(at+1, "%") || l.is(at-1, "-") && !l.isKind(at-2, word) {
 		return at
 	}
-	if l.unitAt(at+1) == 0 && l.readCounter(at, name) {
+	if l.isOfHost(at) || l.unitAt(at+1) == 0 && (l.readInputSize(at, name) || l.readCounter(at, name)) {
 		return at
 	}
 	// Sizes may come in a row, as in "used/total (GB): 3/80" and "3 GB / 80 GB".
@@ -225,6 +215,7 @@ func (l *proseLine) readCounter(at int, name []token) bool {
 	case named == saysStep && !labelOf(name).has(saysTotal|saysPeak), l.is(at+1, "iterations"), l.is(at+1, "steps"):
 		if l.step == unknown {
 			l.step = a.value
+			l.countsBatches = slices.ContainsFunc(name, func(t token) bool { return t.text == "batch" })
 		}
 	case l.step == unknown && l.isProgress(at):
 		l.step = a.value
@@ -291,17 +282,6 @@ func (l *proseLine) hasUnitAfterNumber() bool {
 	return false
 }
 
-var wordsSeed = maphash.MakeSeed()
-
-func (l *proseLine) hashOfWords() (sum uint64) {
-	for _, t := range l.tokens {
-		if t.kind == word {
-			sum += maphash.String(wordsSeed, t.text)
-		}
-	}
-	return sum
-}
-
 // samples leaves out a figure that may as well be the host's.
 func (l *proseLine) samples() (samples []sample) {
 	onHost := strings.Contains(l.text, "CPU") || strings.Contains(l.text, "cpu") || strings.Contains(l.text, " RAM")
@@ -317,7 +297,7 @@ func (l *proseLine) samples() (samples []sample) {
 		}
 		if !s.empty() || s.retries > 0 {
 			s.step, s.epoch, s.rank, s.evaluating = l.step, l.epoch, l.rank, l.evaluating
-			s.wording = l.hashOfWords()
+			s.wording, s.countsTokens, s.inputSize = l.hashOfWords(), l.countsTokens, l.inputSize
 			samples = append(samples, s)
 		}
 	}

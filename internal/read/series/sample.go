@@ -26,6 +26,9 @@ type sample struct {
 	bytes       [readings.Figures]int64
 	precision   [readings.Figures]int64
 	capacity    int64
+	// inputSize is the product of the lengths and batch sizes on the line, or 0.
+	inputSize    float64
+	countsTokens bool
 	// wording is a hash of the line's words, without its numbers.
 	wording uint64
 	// errors and retries are running counts.

@@ -250,6 +250,9 @@ func (t *table) read(line string) (s sample, isRow bool, err error) {
 	if free != unknown && free <= s.capacity && !s.has(readings.Used) {
 		s.bytes[readings.Used] = s.capacity - free
 	}
+	if free != unknown && s.capacity == 0 && s.has(readings.Used) {
+		s.capacity = s.bytes[readings.Used] + free
+	}
 	return s, !s.empty(), nil
 }
 

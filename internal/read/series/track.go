@@ -16,14 +16,16 @@ type track struct {
 	// last is the latest sample, and lastLine its line among those looked at.
 	last     sample
 	lastLine int
+	// ofTokens counts the samples of a generation, and others the rest.
+	ofTokens, others int
 }
 
 type point struct {
 	step, epoch float64
 	// time is in Unix microseconds, and 0 if there is none.
-	time   int64
-	bytes  [readings.Figures]int64
-	offset int64
+	time              int64
+	bytes             [readings.Figures]int64
+	offset, inputSize int64
 	// burst is the number of the one that took it. row is that of a table.
 	burst int
 	row   int64
@@ -54,7 +56,14 @@ func (c *Collector) add(s sample, offset int64) {
 		return
 	}
 	t.noteCopy(s, c.lines)
+	if s.countsTokens {
+		t.ofTokens++
+	} else {
+		t.others++
+	}
+	t.series.CountsTokens = t.ofTokens > t.others
 	p := point{step: s.step, epoch: s.epoch, bytes: s.bytes, offset: offset, burst: c.burst.number, row: c.row}
+	p.inputSize = int64(c.inputSize)
 	if !s.time.IsZero() {
 		p.time = s.time.UnixMicro()
 	}
