@@ -187,6 +187,16 @@ func TestRowsWithNoIndexAndNoTimeAreToldApartByTheirLevels(t *testing.T) {
 		rows := linesOf("15000 MiB\n%[2]d MiB\n15000 MiB", 0, rounds, climb(9000, 0, 6000/rounds))
 		testkit.Contains(t, saidOf(t, header+rows), "3 inconclusive low growth", fmt.Sprint(6000/rounds, " MiB a read"))
 	}
+	rows := linesOf("15000 MiB\n%[2]d MiB\n12000 MiB", 0, 6000, climb(9000, 0, 1))
+	for how, saved := range map[string]string{
+		"with carriage returns": strings.ReplaceAll(header+rows, "\n", "\r"),
+		"with blank rows":       header + strings.Replace(rows, "000 MiB\n", "000 MiB\n \n", 9001),
+		"in capitals":           "MEMORY.USED [MiB]\n" + rows,
+	} {
+		t.Run(how, func(t *testing.T) {
+			testkit.Contains(t, saidOf(t, saved), "3 inconclusive low growth", "8.79 GiB to 14.6", "inferred_cards")
+		})
+	}
 	oneCard := linesOf("%[2]d MiB", 0, 100, climb(9000, 0, 60))
 	testkit.Contains(t, saidOf(t, header+oneCard), "1 inconclusive low growth")
 }

@@ -34,5 +34,7 @@ func AddSeries(e *evidence.Evidence, series *readings.Series) {
 	}
 	e.Series = trend.Of(series, e.Card, e.Failed())
 	e.Warn(series.Sampled, "sampled", "The file is long, so only a sample of its memory readings was taken.")
+	e.Warn(series.DeviceInferred, "inferred_cards", "No column names the cards, so they are told apart and numbered "+
+		"by the order of the rows. Add index to --query-gpu.")
 	e.Warn(e.Series.Scope != readings.Whole, "part_of_series", "%s", scopeNotes[e.Series.Scope])
 }

@@ -78,6 +78,8 @@ type Series struct {
 	MayMixProcesses bool
 	// CountsTokens says that most lines were printed while a model generated.
 	CountsTokens bool
+	// DeviceInferred says that no column names the card, and Device is its place among the rows.
+	DeviceInferred bool
 	// FromTable says that the readings are the rows of a CSV file.
 	FromTable bool
 	// Sampled says that the file was too long for every reading to be taken.

@@ -14,7 +14,7 @@ func (c *Collector) cardsOf(t *track) []*track {
 		return []*track{t}
 	}
 	cards := t.cardsByTime(c.sampled)
-	if cards == nil && c.table.isOfSMI() && !t.isEvenlyTimed() {
+	if cards == nil && c.table.mayMixCards() && !t.isEvenlyTimed() {
 		cards = t.cardsByLevel()
 	}
 	if cards == nil {
@@ -36,7 +36,7 @@ func (t *track) emptyCards(count int) []*track {
 	cards := make([]*track, count)
 	for card := range cards {
 		cards[card] = &track{series: t.series}
-		cards[card].series.Device = card
+		cards[card].series.Device, cards[card].series.DeviceInferred = card, true
 	}
 	return cards
 }

@@ -4,6 +4,7 @@ package series
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 
 	"gpumem/internal/lazy"
@@ -56,8 +57,7 @@ func (c *Collector) Read(buffer []byte, from, to int, base int64) {
 		if at >= to {
 			return
 		}
-		rest := buffer[at:min(at+longestLine, len(buffer))]
-		line := rest[:lineEnd(rest)]
+		line := lineAt(buffer, at)
 		c.resumeAt = base + int64(at+len(line)+1)
 		if startsLine := at == 0 || buffer[at-1] == '\n' || buffer[at-1] == '\r'; startsLine {
 			c.take(line, base+int64(at))
@@ -66,12 +66,25 @@ func (c *Collector) Read(buffer []byte, from, to int, base int64) {
 	}
 }
 
-// countRows also counts those passed over, since a row's number may be all that tells its card.
+// countRows counts a table's rows that start before an offset of the buffer, where no column names their card. It also
+// counts those passed over, since a row's number may be all that tells its card. A line with no digit is no row.
 func (c *Collector) countRows(buffer []byte, to int, base int64) {
-	if c.table != nil {
-		c.row += int64(bytes.Count(buffer[c.rowAt-base:to], []byte{'\n'}))
+	if c.table == nil || !c.table.mayMixCards() {
+		c.rowAt = base + int64(to)
+		return
 	}
-	c.rowAt = base + int64(to)
+	for c.rowAt < base+int64(to) {
+		line := lineAt(buffer, int(c.rowAt-base))
+		if slices.ContainsFunc(line, isDigit) {
+			c.row++
+		}
+		c.rowAt += int64(len(line) + 1)
+	}
+}
+
+func lineAt(buffer []byte, at int) []byte {
+	rest := buffer[at:min(at+longestLine, len(buffer))]
+	return rest[:lineEnd(rest)]
 }
 
 // lineEnd also ends a line at a carriage return, with which a progress bar redraws itself.

@@ -105,9 +105,12 @@ func (t *table) has(role columnRole) bool {
 	return slices.ContainsFunc(t.columns, func(c column) bool { return c.role == role })
 }
 
-// isOfSMI reports whether nvidia-smi wrote the table, going by the names of its columns.
-func (t *table) isOfSMI() bool {
-	return slices.ContainsFunc(t.columns, func(c column) bool { return strings.HasPrefix(c.name, "memory.") })
+// mayMixCards reports whether the table is a sampler's, of memory in use, with no column that says whose.
+func (t *table) mayMixCards() bool {
+	return !slices.ContainsFunc(t.columns, func(c column) bool {
+		isCountOrOwner := c.role >= stepColumn && c.role <= rankColumn
+		return isCountOrOwner || c.role == figureColumn && c.figure != readings.Used
+	})
 }
 
 func columnOf(heading string, inBytes bool) column {
