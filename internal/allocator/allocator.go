@@ -66,11 +66,12 @@ func New(config Config) *Allocator {
 func (a *Allocator) Malloc(request Request) (address uint64, ok bool) {
 	size := a.Round(request.Size)
 	cache := a.cacheFor(request.Stream, size <= LargestSmall)
-	id := a.search(cache, size)
-	if id == 0 {
-		a.collectGarbage()
-		id = a.grow(cache, size, request.Address)
+	if id := a.takeCached(cache, size); id != 0 {
+		a.own(request.Tensor, id)
+		return a.blocks[id].address, true
 	}
+	a.collectGarbage()
+	id := a.grow(cache, size, request.Address)
 	if id == 0 && a.releaseOversize(cache, size) {
 		id = a.grow(cache, size, request.Address)
 	}
@@ -109,7 +110,7 @@ func (a *Allocator) Free(tensor int) {
 		a.Allocated -= a.blocks[id].size
 	}
 	a.owners.remove(tensor)
-	a.deposit(a.merge(id, free))
+	a.recycle(id)
 }
 
 // Hold counts memory of a private pool, which the model does not place, as reserved. A negative size returns it.
@@ -143,8 +144,8 @@ func (a *Allocator) own(tensor int, id blockID) {
 	a.PeakAllocated = max(a.PeakAllocated, a.Allocated)
 }
 
-// search takes the best fit out of the cache.
-func (a *Allocator) search(cache int32, size int64) blockID {
+// takeCached takes the best fit out of the cache, and leaves there what the request does not need of it.
+func (a *Allocator) takeCached(cache int32, size int64) blockID {
 	if size > LargestSmall {
 		a.largeSearches++
 	}
@@ -160,7 +161,11 @@ func (a *Allocator) search(cache int32, size int64) blockID {
 	if a.refuses(size, found.size) {
 		return 0
 	}
-	set.remove(at)
+	if taken := a.BlockSize(size, found.size); taken < found.size {
+		a.depositAt(at, a.split(found.id, taken))
+	} else {
+		set.remove(at)
+	}
 	return found.id
 }
 

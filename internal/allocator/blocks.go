@@ -66,11 +66,11 @@ func (a *Allocator) retire(id blockID) {
 	a.spare = append(a.spare, id)
 }
 
-// split cuts a block that is in no set after size bytes, and returns the rest.
+// split cuts a block after size bytes, and returns the rest. The caller mends its entry in any set.
 func (a *Allocator) split(id blockID, size int64) blockID {
-	rest := a.blocks[id]
+	restID := a.add(a.blocks[id])
+	rest := &a.blocks[restID]
 	rest.address, rest.size, rest.prev = rest.address+uint64(size), rest.size-size, id
-	restID := a.add(rest)
 	if rest.next != 0 {
 		a.blocks[rest.next].prev = restID
 	}
@@ -78,7 +78,7 @@ func (a *Allocator) split(id blockID, size int64) blockID {
 	return restID
 }
 
-// join makes a block swallow the next one. Neither may be in a set.
+// join makes a block swallow the next one. The caller mends their entries in any set.
 func (a *Allocator) join(id blockID) {
 	b := &a.blocks[id]
 	next := b.next
@@ -120,6 +120,44 @@ func (a *Allocator) setOf(id blockID) (*freeSet, entry) {
 func (a *Allocator) deposit(id blockID) {
 	set, e := a.setOf(id)
 	set.insert(e)
+	a.noteCached(id)
+}
+
+// depositAt is deposit for a block that takes over the entry of one that it was split from or joined with.
+func (a *Allocator) depositAt(at cursor, id blockID) {
+	set, e := a.setOf(id)
+	set.replace(at, e)
+	a.noteCached(id)
+}
+
+// recycle frees a block that is in no set. It is merge and deposit, with one search fewer.
+func (a *Allocator) recycle(id blockID) {
+	prev, next := a.blocks[id].prev, a.blocks[id].next
+	a.blocks[id].state = free
+	switch prevIsFree, nextIsFree := a.blocks[prev].state == free, a.blocks[next].state == free; {
+	case prevIsFree:
+		if nextIsFree {
+			a.withdraw(next)
+			a.join(id)
+		}
+		at := a.placeOf(prev)
+		a.join(prev)
+		a.depositAt(at, prev)
+	case nextIsFree:
+		at := a.placeOf(next)
+		a.join(id)
+		a.depositAt(at, id)
+	default:
+		a.deposit(id)
+	}
+}
+
+func (a *Allocator) placeOf(id blockID) cursor {
+	set, e := a.setOf(id)
+	return set.seek(&e)
+}
+
+func (a *Allocator) noteCached(id blockID) {
 	b := &a.blocks[id]
 	b.cachedAt = a.largeSearches
 	if !b.listed && b.state == free && (b.wholeSegment() || b.expandable && b.size >= a.PageSize(b.small())) {

@@ -121,3 +121,25 @@ func (s *freeSet) remove(c cursor) {
 	copy(bucket[c.index:], bucket[c.index+1:])
 	s.buckets[c.bucket] = bucket[:len(bucket)-1]
 }
+
+// longestSlide is how many entries are quicker moved one by one than searched past.
+const longestSlide = 16
+
+// replace is remove and insert. A block that is split or joined mostly stays near its place, so it is slid from there.
+func (s *freeSet) replace(c cursor, e entry) {
+	bucket, i := s.buckets[c.bucket], c.index
+	first, last := max(i-longestSlide, 0), min(i+longestSlide, len(bucket)-1)
+	hasEarlier, hasLater := first > 0 || c.bucket > 0, last < len(bucket)-1 || c.bucket < len(s.buckets)-1
+	if hasEarlier && e.less(&bucket[first]) || hasLater && bucket[last].less(&e) {
+		s.remove(c)
+		s.insert(e)
+		return
+	}
+	for ; i > first && e.less(&bucket[i-1]); i-- {
+		bucket[i] = bucket[i-1]
+	}
+	for ; i < last && bucket[i+1].less(&e); i++ {
+		bucket[i] = bucket[i+1]
+	}
+	bucket[i] = e
+}

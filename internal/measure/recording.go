@@ -6,6 +6,7 @@ package measure
 
 import (
 	"cmp"
+	"sync"
 	"strings"
 
 	"gpumem/internal/evidence"
@@ -57,13 +58,18 @@ func asRecorded(t *timeline.Timeline, given units.Card) *Measured {
 		m.measureFailure()
 	}
 	e.Leftovers = leftoversOf(t, e.Scene)
-	e.Unused = unused.Measure(t, m.Moment, m.Layout)
+	// Each of these goes through the whole history, and only reads it.
+	var measuring sync.WaitGroup
+	measuring.Go(func() {
+		e.Unused = unused.Measure(t, m.Moment, m.Layout)
+		if t.Usable && e.Knows.Tensors {
+			e.Kinds = workload.KindsIn(t, m.Layout)
+		}
+	})
 	if t.Usable {
 		m.measureHistory()
 	}
-	if t.Usable && e.Knows.Tensors {
-		e.Kinds = workload.KindsIn(t, m.Layout)
-	}
+	measuring.Wait()
 	if failed && t.Usable && e.Knows.Tensors && !t.Contradicted() {
 		m.measureNeed()
 	}

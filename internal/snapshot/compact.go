@@ -57,48 +57,48 @@ func (f *compactor) bytesHeld() int64 {
 	return f.events.Bytes() + annotationBytes*int64(len(f.annotations)) + indexBytes*int64(len(f.inferred))
 }
 
-// fields holds a dict's values by key; an absent one is Missing.
-type fields [keyCategory + 1]pickle.Value
-
 // CompactDict implements pickle.Compactor.
 func (f *compactor) CompactDict(pairs []pickle.Value) pickle.Value {
-	var found fields
-	var keys uint32
-	for i := 0; i+1 < len(pairs); i += 2 {
-		if key := pairs[i]; key.Kind == pickle.String && key.Bits < uint64(len(found)) {
-			found[key.Bits] = pairs[i+1]
-			keys |= 1 << key.Bits
-		}
-	}
+	found := fieldsOf(pairs)
+	return f.compactFields(&found)
+}
+
+// PrepareDict implements pickle.Compactor.
+func (f *compactor) PrepareDict(pairs []pickle.Value) func() pickle.Value {
+	found := fieldsOf(pairs)
+	return func() pickle.Value { return f.compactFields(&found) }
+}
+
+func (f *compactor) compactFields(found *fields) pickle.Value {
 	switch {
-	case found[keyAction].Kind == pickle.String:
-		f.eventKeys |= keys
-		return f.compactEvent(&found)
-	case found[keyFilename].Kind != pickle.Missing && found[keyLine].Kind != pickle.Missing:
-		frame := stack.Frame{File: f.Text(found[keyFilename]), Function: f.Text(found[keyName])}
+	case found.get(keyAction).Kind == pickle.String:
+		f.eventKeys |= found.keys
+		return f.compactEvent(found)
+	case found.get(keyFilename).Kind != pickle.Missing && found.get(keyLine).Kind != pickle.Missing:
+		frame := stack.Frame{File: f.Text(found.get(keyFilename)), Function: f.Text(found.get(keyName))}
 		// Python's "no line" arrives as -1 or as its unsigned twin.
-		if line := found[keyLine]; line.Kind == pickle.Int && line.Bits < math.MaxInt32 {
+		if line := found.get(keyLine); line.Kind == pickle.Int && line.Bits < math.MaxInt32 {
 			frame.Line = int(line.Bits)
 		}
 		return pickle.Value{Kind: frameRecord, Bits: uint64(f.stacks.AddFrame(frame))}
-	case found[keyStage].Kind == pickle.String && found[keyTime].Kind == pickle.Int:
+	case found.get(keyStage).Kind == pickle.String && found.get(keyTime).Kind == pickle.Int:
 		note := trace.Annotation{
-			Name: f.Text(found[keyName]),
-			Time: int64(found[keyTime].Bits),
-			End:  f.Text(found[keyStage]) == "END",
+			Name: f.Text(found.get(keyName)),
+			Time: int64(found.get(keyTime).Bits),
+			End:  f.Text(found.get(keyStage)) == "END",
 		}
-		f.annotations = append(f.annotations, deviceAnnotation{note, found[keyDevice].Bits})
+		f.annotations = append(f.annotations, deviceAnnotation{note, found.get(keyDevice).Bits})
 		return pickle.Value{Kind: annotationRecord, Bits: uint64(len(f.annotations) - 1)}
 	}
 	return pickle.Value{}
 }
 
 func (f *compactor) compactEvent(found *fields) pickle.Value {
-	if context := found[keyCompileContext]; context.Kind == pickle.String && context.Bits != uint64(wordNoContext) {
+	if context := found.get(keyCompileContext); context.Kind == pickle.String && context.Bits != uint64(wordNoContext) {
 		f.compiled = true
 	}
-	event := trace.Event{Time: int64(found[keyTime].Bits)}
-	switch action := word(found[keyAction].Bits); {
+	event := trace.Event{Time: int64(found.get(keyTime).Bits)}
+	switch action := word(found.get(keyAction).Bits); {
 	case action >= wordAlloc && action <= wordOOM:
 		event.Action = trace.Alloc + trace.Action(action-wordAlloc)
 		if f.problem = f.readOperands(found, &event); f.problem != nil {
@@ -111,7 +111,7 @@ func (f *compactor) compactEvent(found *fields) pickle.Value {
 		f.problem = fmt.Errorf("it is past the limit of %d events", pickle.MaxIndex)
 		return pickle.Value{}
 	}
-	if found[keyInferred].Kind != pickle.Missing {
+	if found.get(keyInferred).Kind != pickle.Missing {
 		f.inferred = append(f.inferred, int32(f.events.Len()))
 	}
 	f.events.Append(event)
@@ -119,9 +119,9 @@ func (f *compactor) compactEvent(found *fields) pickle.Value {
 }
 
 func (f *compactor) readOperands(found *fields, event *trace.Event) error {
-	address, size, largest := found[keyAddr], found[keySize], uint64(maxSize)
+	address, size, largest := found.get(keyAddr), found.get(keySize), uint64(maxSize)
 	if event.Action == trace.OOM {
-		address, largest = found[keyDeviceFree], 1<<61
+		address, largest = found.get(keyDeviceFree), 1<<61
 		if address.Bits > maxSize {
 			return errors.New("its device_free is not a size")
 		}
@@ -130,11 +130,11 @@ func (f *compactor) readOperands(found *fields, event *trace.Event) error {
 		address.Bits+size.Bits < address.Bits {
 		return errors.New("it lacks a valid address or size")
 	}
-	event.Address, event.Size, event.Stack = address.Bits, int64(size.Bits), f.stackOf(found[keyFrames])
+	event.Address, event.Size, event.Stack = address.Bits, int64(size.Bits), f.stackOf(found.get(keyFrames))
 
-	place := trace.Place{Stream: found[keyStream].Bits}
-	if found[keyPoolID].Kind != pickle.Missing {
-		place.Pool = f.poolOf(found[keyPoolID])
+	place := trace.Place{Stream: found.get(keyStream).Bits}
+	if found.get(keyPoolID).Kind != pickle.Missing {
+		place.Pool = f.poolOf(found.get(keyPoolID))
 	}
 	if place != f.places[f.lastPlace] {
 		id, ok := f.placeIDs[place]

@@ -19,8 +19,10 @@ const (
 type form struct {
 	fields []field
 	// pairs holds the keys and the constants. Each use puts in the other values.
-	pairs  []Value
-	misses int
+	pairs []Value
+	// compact makes a record of pairs as they stand.
+	compact func() Value
+	misses  int
 }
 
 type field struct {
@@ -82,7 +84,7 @@ func (d *Decoder) fillForm(body []byte) (length int) {
 	if length == 0 || length == len(body) || body[length] != opSetItems {
 		return 0
 	}
-	record := d.compactor.CompactDict(pairs)
+	record := d.form.compact()
 	if record.Kind == Missing {
 		return 0
 	}
@@ -116,6 +118,7 @@ func (d *Decoder) learnForm(body []byte) {
 		}
 		learned.fields, learned.pairs = append(learned.fields, field), append(learned.pairs, key, value)
 		if body = body[width:]; body[0] == opSetItems {
+			learned.compact = d.compactor.PrepareDict(learned.pairs)
 			d.form = learned
 			return
 		}

@@ -28,6 +28,10 @@ func (s *speller) CompactDict(pairs []Value) Value {
 	return Value{Kind: Record + 1, Bits: uint64(len(s.dicts) - 1)}
 }
 
+func (s *speller) PrepareDict(pairs []Value) func() Value {
+	return func() Value { return s.CompactDict(pairs) }
+}
+
 func (s *speller) spell(v Value) string {
 	if v = s.Resolve(v); v.Kind >= Record {
 		return fmt.Sprint(v.Kind, "#", v.Bits, " ")

@@ -12,6 +12,10 @@ type firstItem struct{ calls int }
 
 func (*firstItem) CompactDict([]Value) Value { return Value{} }
 
+func (*firstItem) PrepareDict([]Value) func() Value { return keepDict }
+
+func keepDict() Value { return Value{} }
+
 func (c *firstItem) CompactList(items []Value) Value {
 	if items[0].Kind != String {
 		return Value{}
@@ -62,6 +66,8 @@ func TestListsInAnyOrderAreEachGivenTheirOwnRecord(t *testing.T) {
 type lengthAndFirst struct{}
 
 func (lengthAndFirst) CompactDict([]Value) Value { return Value{} }
+
+func (lengthAndFirst) PrepareDict([]Value) func() Value { return keepDict }
 
 func (lengthAndFirst) CompactList(items []Value) Value {
 	if items[0].Kind != String {

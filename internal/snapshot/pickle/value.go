@@ -52,11 +52,14 @@ func (v Value) Float() float64 {
 	return math.Float64frombits(v.Bits)
 }
 
-// Compactor turns containers into records. Both methods return a Missing value to keep the container as it is,
-// and must not keep their argument. A list that is seen again may be given its first record without a call.
+// Compactor turns containers into records. CompactDict and CompactList return a Missing value to keep the container
+// as it is, and must not keep their argument.
+// A list that is seen again may be given its first record without a call.
 type Compactor interface {
 	CompactDict(pairs []Value) Value
 	CompactList(items []Value) Value
+	// PrepareDict returns CompactDict for pairs whose keys stay and whose values change between calls. It keeps them.
+	PrepareDict(pairs []Value) func() Value
 }
 
 // Intern returns the one Value for text. Strings are numbered from 0 in the order that they are first seen.
