@@ -66,7 +66,7 @@ type Device struct {
 type Pool [2]uint64
 
 // Private reports whether the pool belongs to a CUDA graph or a MemPool.
-func (p Pool) Private() bool { return p != Pool{} }
+func (p Pool) Private() bool { return p[0]|p[1] != 0 }
 
 // Place is a stream within a pool. Free memory is never shared between places.
 type Place struct {

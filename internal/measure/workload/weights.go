@@ -124,9 +124,13 @@ func (o *ownLayers) filesOfLayers() map[string]bool {
 
 func (o *ownLayers) stacksWithGradients() map[stack.ID]bool {
 	gradientSizes := map[int64]bool{}
+	pass := o.BackwardFrom(timeline.Start)
 	for i := range o.Blocks {
 		block := &o.Blocks[i]
-		if pass := o.BackwardFrom(block.Born); pass != nil && block.Born > pass.First && block.Released >= pass.Next {
+		if pass != nil && block.Born > pass.Last { // blocks are in order of birth
+			pass = o.BackwardFrom(block.Born)
+		}
+		if pass != nil && block.Born > pass.First && block.Released >= pass.Next {
 			gradientSizes[block.Requested] = true
 		}
 	}
