@@ -6,8 +6,8 @@ package measure
 
 import (
 	"cmp"
-	"sync"
 	"strings"
+	"sync"
 
 	"gpumem/internal/evidence"
 	"gpumem/internal/evidence/logged"
