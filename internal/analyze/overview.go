@@ -44,7 +44,7 @@ func (r *Report) growth() int64 {
 		return 0
 	}
 	figure, rising := r.Case.Series.Leading()
-	if !rising {
+	if !rising || r.Case.Series.Excuse == readings.GivenBack {
 		return 0
 	}
 	return max(r.Case.Series.Of[figure].Gained(), 1)
@@ -122,7 +122,7 @@ func readFirst(a, b *Report, failedAt func(*Report) int64, groupSizes map[string
 			oneIf(r.Verdict == judge.Inconclusive || r.Verdict == judge.Healthy),
 			oneIf(r.OOM == nil),
 			oneIf(!r.Rising()),
-			oneIf(r.Verdict == judge.Inconclusive),
+			oneIf(r.Verdict == judge.Inconclusive && (r.Series == nil || r.OOM != nil)),
 			failedAt(r),
 			int64(groupSizes[r.groupKey()]),
 			oneIf(!r.Rising() || !r.isOfAProcess()),

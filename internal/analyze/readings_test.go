@@ -1,6 +1,7 @@
 package analyze_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -77,6 +78,19 @@ func TestALogsPhasesRunsAndRanksAreToldApart(t *testing.T) {
 		"a leak in each of two runs": {
 			leak + "Resuming from step 100\n" + linesOf(step, 100, 150, climb(9000, 100, 700)),
 			[]string{"1 leak", "700 MiB a step", "over 49 steps", "part_of_series"}},
+		"a leak before a level run": {leak + "Resuming\n" + linesOf(step, 100, 130, level(9000)),
+			[]string{"1 leak low", "an earlier run"}},
+		"the same, in lines that look wrapped": {
+			linesOf(step+" reserved 80000 MiB", 100, 200, climb(10_000, 100, 90)) + "Resuming\n" +
+				linesOf(step+" reserved 80000 MiB", 200, 230, level(10_000)), []string{"1 leak low", "an earlier run"}},
+		"a slight rise in evaluation": {epochsOf(1, level(20_480), climb(2000, 0, 1)),
+			[]string{"1 healthy", "reach 20.00 GiB"}},
+		"one dip near the end": {
+			leak + "step 100 allocated 9000 MiB\n" + linesOf(step, 101, 103, climb(9000, 0, 700)),
+			[]string{"1 leak medium"}},
+		"metrics that are named like phases": {linesOf(step, 0, 20, climb(9000, 0, 8)) +
+			linesOf("best_val 0.5 decode_time 0.1 loss/token 2 "+step, 20, 100, climb(9000, 0, 8)),
+			[]string{"1 leak medium", "over 99 steps"}},
 		"memory that each epoch gives back": {leak + leak + leak[:len(leak)/4], []string{"1 inconclusive"}},
 		"the same, until it fails":          {leak + leak + leak + failure, []string{"1 leak", "over 99 steps"}},
 		"a resume that gives nothing back": {
@@ -170,6 +184,8 @@ func TestACardsJobsAreToldApart(t *testing.T) {
 			[]string{"100 MiB a minute", "given back"}, filling},
 		"ever larger jobs": {monitorOf(level(9000), idle, level(18_000), idle, level(27_000), idle, level(36_000), idle,
 			level(45_000), idle, level(54_000)), []string{"does not keep rising"}, filling},
+		"a job that often flushes": {monitorOf(func(minute int) int { return 600 + 200*minute*min(minute%4, 1) }),
+			[]string{"reaches"}, "part_of_series"},
 		"a slow leak on a full card": {monitorOf(climb(80_000, 0, 10)), []string{filling}, "does not"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -199,4 +215,14 @@ func TestRowsWithNoIndexAndNoTimeAreToldApartByTheirLevels(t *testing.T) {
 	}
 	oneCard := linesOf("%[2]d MiB", 0, 100, climb(9000, 0, 60))
 	testkit.Contains(t, saidOf(t, header+oneCard), "1 inconclusive low growth")
+}
+
+func TestAJobsOwnTableIsOneSeriesWithFiniteFigures(t *testing.T) {
+	table := "timestamp,step,allocated_mb\n"
+	for step := range 200 {
+		table += fmt.Sprintf("2026-01-02 10:%02d:00.%03d,%d,%d\n", step/10, step%10, step, 9000+8*step)
+	}
+	testkit.Contains(t, saidOf(t, table), "1 leak", "8 MiB a step")
+	_, err := json.Marshal(folderOf(t, map[string]string{"a.csv": table + "2026-01-02 11:00:00,1e999,9000\n"}))
+	testkit.Must(t, err)
 }

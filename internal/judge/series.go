@@ -16,6 +16,9 @@ func judgeSeries(e evidence.Evidence) Diagnosis {
 	if t.Scope == readings.InEvaluation {
 		d.doubt(Low, "It may be given back when the evaluation ends.")
 	}
+	if t.Ended && d.Verdict == Leak {
+		d.doubt(Low, "That was an earlier run. The last shows none so far.")
+	}
 	switch {
 	case t.Errors > 0:
 		ranOut := fmt.Sprintf("PyTorch counts %s so far.", units.Count(t.Errors, "out-of-memory error"))

@@ -23,6 +23,9 @@ func seriesFindings(e evidence.Evidence) (findings Findings) {
 
 func riseFinding(t *readings.Trends, figure readings.Figure, failed bool) Finding {
 	trend := t.Of[figure]
+	if trend.Last <= trend.First { // it fell at the very end
+		trend.Last = trend.Highest
+	}
 	f := Finding{Code: GrowthCode, Bytes: new(trend.Gained()), Text: fmt.Sprintf("%s rises by %s, from %s to %s",
 		subjects[figure], pace(t, figure), units.Bytes(trend.First), units.Bytes(trend.Last))}
 	if t.Axis == readings.Steps {

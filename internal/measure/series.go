@@ -11,7 +11,7 @@ import (
 var scopeNotes = map[readings.Scope]string{
 	readings.OneRun:       "The readings are of several runs. The rise is that of the last run that has one.",
 	readings.LastClimb:    "The rise is measured from where live tensors were last at their lowest.",
-	readings.InEvaluation: "The rise is that of the evaluation in which the log ends. Training before it shows none.",
+	readings.InEvaluation: "The rise is that of the evaluation in which the log ends. Training shows no leak.",
 }
 
 // Series measures readings that no error follows. The card that they give goes before the one given.

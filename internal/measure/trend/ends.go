@@ -28,10 +28,14 @@ func afterStart(curve, levels []readings.Point) int64 {
 // lastFloor is the last reading, or the one that live tensors had just fallen to, if they do so within each step.
 func lastFloor(curve []readings.Point) int64 {
 	const mostLinesOfAStep = 4
-	for i := len(curve) - 1; i > max(len(curve)-1-mostLinesOfAStep, 0); i-- {
+	var floors []int64
+	for i := len(curve) - 1; i > max(len(curve)-1-2*mostLinesOfAStep, 0); i-- {
 		if curve[i-1].Bytes-curve[i].Bytes > evidence.MaterialBytes {
-			return curve[i].Bytes
+			floors = append(floors, curve[i].Bytes)
 		}
+	}
+	if len(floors) > 1 { // a single one is a stray
+		return floors[0]
 	}
 	return curve[len(curve)-1].Bytes
 }

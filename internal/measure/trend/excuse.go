@@ -21,13 +21,13 @@ func excuseFor(part *readings.Series, allocated readings.Trend) readings.Excuse 
 	switch {
 	case !allocated.Rising:
 		return readings.NoExcuse
+	case float64(allocated.Gained()) < givenBackShare*allocated.Rate*part.Span() &&
+		allocated.Highest-allocated.Last > allocated.Gained():
+		return readings.GivenBack
 	case inputsGrow(part):
 		return readings.LargerInputs
 	case part.CountsTokens:
 		return readings.Generation
-	case float64(allocated.Gained()) < givenBackShare*allocated.Rate*part.Span() &&
-		allocated.Highest-allocated.Last > allocated.Gained():
-		return readings.GivenBack
 	}
 	return readings.NoExcuse
 }
@@ -55,7 +55,8 @@ func jumpsIn(curve []readings.Point, gained, precision int64) (jumps int) {
 			jumps, sum = jumps+1, sum+rise
 		}
 	}
-	if jumps*readingsOfAStair > len(curve) || math.Abs(sum-float64(gained)) > jumpsLeeway*float64(gained) {
+	if jumps < leastRises || jumps*readingsOfAStair > len(curve) ||
+		math.Abs(sum-float64(gained)) > jumpsLeeway*float64(gained) {
 		return 0
 	}
 	return jumps

@@ -19,14 +19,18 @@ const (
 // Of measures a series, or the part of it in which memory rose. failed says that an out-of-memory error ends it.
 // The card's size is taken from the series, if it gives one.
 func Of(series *readings.Series, card units.Card, failed bool) *readings.Trends {
-	trends := measure(series)
-	if trends.SeesAllocator() {
-		trends = ofAJob(trends, failed)
+	whole := measure(series)
+	var trends *readings.Trends
+	if whole.SeesAllocator() {
+		trends = ofAJob(whole, failed)
 	} else {
-		trends = ofACard(trends)
+		trends = ofACard(whole)
 	}
 	card.Capacity = cmp.Or(series.Capacity, card.Capacity)
 	trends.UntilFull = untilFull(trends, card)
+	for figure, trend := range whole.Of {
+		trends.Of[figure].Highest = max(trends.Of[figure].Highest, trend.Highest)
+	}
 	return trends
 }
 
@@ -42,20 +46,23 @@ func anyRises(t *readings.Trends) bool {
 	return rising
 }
 
-// ofAJob looks at the end of a job's log if the whole shows no leak: a restart or a release may hide one.
+// buildsUp reports whether live tensors rise by enough for a part of a series to stand for the whole.
+func buildsUp(t *readings.Trends) bool {
+	allocated := t.Of[readings.Allocated]
+	return allocated.Rising && allocated.Gained() >= evidence.MaterialBytes
+}
+
+// ofAJob looks at the parts of a job's log too, since a restart or a release may hide a leak from the whole.
 func ofAJob(whole *readings.Trends, failed bool) *readings.Trends {
 	series, end := whole.Series, len(whole.Readings)
+	if run := lastRisingRun(whole, failed); run != nil {
+		return run
+	}
 	if whole.Of[readings.Allocated].Rising {
 		return whole
 	}
-	if from := lastRestart(series); from > 0 {
-		if run := within(series, from, end, readings.OneRun); run.Of[readings.Allocated].Rising ||
-			anyRises(run) && !anyRises(whole) {
-			return run
-		}
-	}
 	if evaluation := series.Evaluation; evaluation != nil && endsLater(evaluation, series) {
-		if trends := ofAJob(measure(evaluation), failed); trends.Of[readings.Allocated].Rising {
+		if trends := ofAJob(measure(evaluation), failed); buildsUp(trends) {
 			trends.Scope = readings.InEvaluation
 			return trends
 		}
@@ -63,7 +70,7 @@ func ofAJob(whole *readings.Trends, failed bool) *readings.Trends {
 	// With no failure, a climb may be one that the job gives back each epoch. With no steps, it may be a forward pass.
 	countsSteps := series.Axis == readings.Steps || series.Axis == readings.Epochs
 	if from := lastClimb(series); failed && countsSteps && end-from >= evidence.SureSteps {
-		if climb := within(series, from, end, readings.LastClimb); climb.Of[readings.Allocated].Rising {
+		if climb := within(series, from, end, readings.LastClimb); buildsUp(climb) {
 			return climb
 		}
 	}
@@ -74,17 +81,37 @@ func endsLater(a, b *readings.Series) bool {
 	return len(a.Readings) > 0 && a.Readings[len(a.Readings)-1].Offset > b.Readings[len(b.Readings)-1].Offset
 }
 
-// lastRestart is the index of the last reading that follows a sign of a restart and lies well under the one before.
-// It is 0 if there is none. A run that is too short for a trend is passed over.
-func lastRestart(series *readings.Series) int {
-	for i := len(series.Readings) - readings.LeastForTrend; i > 0; i-- {
+// lastRisingRun returns nil unless the job started again. Only the last run can explain a failure.
+func lastRisingRun(whole *readings.Trends, failed bool) *readings.Trends {
+	runs := runsIn(whole.Series)
+	if len(runs) < 2 {
+		return nil
+	}
+	if failed {
+		runs = runs[len(runs)-1:]
+	}
+	for _, run := range slices.Backward(runs) {
+		trends := within(whole.Series, run.from, run.to, readings.OneRun)
+		if buildsUp(trends) || !whole.Of[readings.Allocated].Known() && anyRises(trends) {
+			trends.Ended = run.to < len(whole.Readings)
+			return trends
+		}
+	}
+	return nil
+}
+
+// runsIn starts a new run at each reading that follows a sign of a restart and lies well under the one before.
+func runsIn(series *readings.Series) []job {
+	runs := []job{{0, len(series.Readings)}}
+	for i := 1; i < len(series.Readings); i++ {
 		before, after := series.Readings[i-1], series.Readings[i]
 		next, _ := slices.BinarySearch(series.Restarts, before.Offset)
 		if next < len(series.Restarts) && series.Restarts[next] < after.Offset && fell(before, after) {
-			return i
+			runs[len(runs)-1].to = i
+			runs = append(runs, job{i, len(series.Readings)})
 		}
 	}
-	return 0
+	return runs
 }
 
 func fell(before, after readings.Reading) bool {
@@ -133,18 +160,21 @@ func ofACard(whole *readings.Trends) *readings.Trends {
 // job is a run of readings, by their indexes.
 type job struct{ from, to int }
 
+// jobsOn leaves out those too short for a trend. They may be one job that often gives its memory back.
 func jobsOn(card *readings.Trends) (jobs []job) {
 	idle := idleBelow(card.Of[readings.Used].Highest)
+	var highest int64 // of the job in hand, or 0
 	for i, reading := range card.Readings {
-		switch last := len(jobs) - 1; {
-		case reading.Bytes[readings.Used] < idle:
-		case last >= 0 && jobs[last].to == i:
-			jobs[last].to++
+		switch used := reading.Bytes[readings.Used]; {
+		case used < idle && (highest == 0 || float64(used) < endedShare*float64(highest)):
+			highest = 0
+		case highest > 0:
+			jobs[len(jobs)-1].to, highest = i+1, max(highest, used)
 		default:
-			jobs = append(jobs, job{i, i + 1})
+			jobs, highest = append(jobs, job{i, i + 1}), used
 		}
 	}
-	return jobs
+	return slices.DeleteFunc(jobs, func(j job) bool { return j.to-j.from < readings.LeastForTrend })
 }
 
 // idleBelow is the least that a card holds while it has a job, whose highest is given.

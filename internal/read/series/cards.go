@@ -10,11 +10,11 @@ import (
 // cardsOf takes apart nvidia-smi's rows when no column names the card. It prints a round of rows, one for each card,
 // within a moment, and then waits.
 func (c *Collector) cardsOf(t *track) []*track {
-	if c.table == nil || t.series.Device != unknown || t.series.PID != unknown || len(t.points) < 2 {
+	if c.table == nil || !c.table.mayMixCards() || len(t.points) < 2 {
 		return []*track{t}
 	}
 	cards := t.cardsByTime(c.sampled)
-	if cards == nil && c.table.mayMixCards() && !t.isEvenlyTimed() {
+	if cards == nil && !t.isEvenlyTimed() {
 		cards = t.cardsByLevel()
 	}
 	if cards == nil {
@@ -45,7 +45,7 @@ func (t *track) emptyCards(count int) []*track {
 func (t *track) cardsByTime(sampled bool) []*track {
 	rounds := roundsOf(t.points)
 	count := len(rounds[0])
-	if count < 2 || len(rounds) < 2 {
+	if count < 2 || count > mostCards || len(rounds) < 2 {
 		return nil
 	}
 	cards := t.emptyCards(count)

@@ -109,7 +109,6 @@ func (c *Collector) take(raw []byte, offset int64) {
 	}
 	if len(samples) == 0 {
 		c.above.add(raw)
-		c.noteRestart(raw, offset)
 	}
 	for _, s := range samples {
 		c.inputSize = cmp.Or(s.inputSize, c.above.parse(), c.inputSize)
@@ -119,6 +118,8 @@ func (c *Collector) take(raw []byte, offset int64) {
 		c.add(s, offset)
 		c.lastReadingAt = offset
 	}
+	// A short line is joined to the reading above it if that looks wrapped, so readings are searched too.
+	c.noteRestart(raw, offset+int64(len(raw)))
 }
 
 func (c *Collector) noteRestart(line []byte, offset int64) {

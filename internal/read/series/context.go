@@ -3,6 +3,7 @@ package series
 import (
 	"hash/maphash"
 	"slices"
+	"strings"
 )
 
 // This file reads what a line says of the job, beside its sizes and counters.
@@ -10,7 +11,7 @@ import (
 // namesEvaluation looks only at the line's head, since a training step often prints the last val_loss too.
 func (l *proseLine) namesEvaluation() bool {
 	for at, t := range l.tokens[:l.headEnd] {
-		isMetric := l.is(at+1, "loss") || l.is(at+1, "acc") || l.is(at+1, "accuracy")
+		isMetric := l.is(at+1, "loss") || l.is(at+1, "acc") || l.is(at+1, "accuracy") || l.hasFractionAfter(at)
 		if l.all.has(saysEvaluation) && meanings[t.text] == saysEvaluation && !isMetric {
 			return true
 		}
@@ -18,10 +19,20 @@ func (l *proseLine) namesEvaluation() bool {
 	return false
 }
 
+// hasFractionAfter tells a metric's name, as in "best_val=0.5", from a counter's.
+func (l *proseLine) hasFractionAfter(at int) bool {
+	if at++; l.is(at, "=") || l.is(at, ":") {
+		at++
+	}
+	return l.isKind(at, number) && strings.Contains(l.tokens[at].text, ".") && l.unitAt(at+1) == 0
+}
+
 // namesGeneration knows "decode step 16" and "token 16".
 func (l *proseLine) namesGeneration() bool {
 	for at := range l.headEnd {
-		if l.is(at, "decode") || l.is(at, "decoding") || l.is(at, "token") && l.isKind(at+1, number) {
+		decodes := (l.is(at, "decode") || l.is(at, "decoding")) && (l.is(at+1, "step") || l.isKind(at+1, number))
+		countsTokens := l.is(at, "token") && l.isKind(at+1, number) && !l.is(at-1, "/") && !l.is(at-1, "per")
+		if (decodes || countsTokens) && !l.hasFractionAfter(at) {
 			return true
 		}
 	}

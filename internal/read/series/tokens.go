@@ -100,7 +100,8 @@ type amount struct{ value, precision float64 }
 func amountOf(text string) amount {
 	value, _ := strconv.ParseFloat(strings.ReplaceAll(text, ",", ""), 64) // what is no number is 0
 	_, decimals, _ := strings.Cut(text, ".")
-	return amount{value: value, precision: math.Pow10(-len(decimals))}
+	const largest = 1e18 // keeps every sum finite
+	return amount{value: min(value, largest), precision: math.Pow10(-len(decimals))}
 }
 
 // unitSizes are all binary, as the jobs that print GB divide by 1024 three times.
