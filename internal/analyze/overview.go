@@ -43,8 +43,8 @@ func (r *Report) growth() int64 {
 	if r.Series == nil || r.OOM != nil || r.Verdict != judge.Inconclusive {
 		return 0
 	}
-	figure, rising := r.Case.Series.Leading()
-	if !rising || r.Case.Series.Excuse == readings.GivenBack {
+	figure, rising := r.Case.Series.LastingRise()
+	if !rising {
 		return 0
 	}
 	return max(r.Case.Series.Of[figure].Gained(), 1)
@@ -125,7 +125,7 @@ func readFirst(a, b *Report, failedAt func(*Report) int64, groupSizes map[string
 			oneIf(r.Verdict == judge.Inconclusive && (r.Series == nil || r.OOM != nil)),
 			failedAt(r),
 			int64(groupSizes[r.groupKey()]),
-			oneIf(!r.Rising() || !r.isOfAProcess()),
+			oneIf(!r.Rising() || !r.IsOfAProcess()),
 			r.untilFull(),
 			-r.growth(),
 			-*cmp.Or(r.Needed(), new(int64)),
@@ -141,8 +141,8 @@ func oneIf(condition bool) int64 {
 	return 0
 }
 
-// isOfAProcess tells a process's readings from its card's, which rise with them and do not say whose memory it is.
-func (r *Report) isOfAProcess() bool { return r.Series != nil && r.Series.PID != nil }
+// IsOfAProcess tells a process's readings from its card's, which rise with them and do not say whose memory it is.
+func (r *Report) IsOfAProcess() bool { return r.Series != nil && r.Series.PID != nil }
 
 // untilFull is along the readings' axis. It is the largest number where the card is not filling.
 func (r *Report) untilFull() int64 {

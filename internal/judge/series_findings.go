@@ -11,7 +11,7 @@ import (
 // seriesFindings has one for the figure that leads the rise, and one for retries.
 func seriesFindings(e evidence.Evidence) (findings Findings) {
 	t := e.Series
-	if figure, rising := t.Leading(); rising && t.Excuse != readings.GivenBack {
+	if figure, rising := t.LastingRise(); rising {
 		findings = append(findings, riseFinding(t, figure, e.Failed()))
 	}
 	if t.Retries > 0 {

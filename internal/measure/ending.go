@@ -40,17 +40,10 @@ func (m *Measured) measureEnding() {
 
 // lastError reads the error about memory that the job last raised, unless that was on another device.
 func lastError(recording *trace.Recording, device int) *logged.Message {
-	if recording.Ending.Error == "" {
-		return nil
-	}
-	log := oomlog.ScanText(recording.Ending.Error)
-	if len(log.Messages) == 0 {
-		return nil
-	}
-	last := &log.Messages[len(log.Messages)-1].Message
-	if last.Device != device && last.Device != logged.Unknown {
+	last := oomlog.LastIn(recording.Ending.Error)
+	if last == nil || last.Device != device && last.Device != logged.Unknown {
 		return nil
 	}
 	last.Traceback.Site.File = stack.CellName(recording.Inside.Cells, last.Traceback.Site.File)
-	return last
+	return &last.Message
 }

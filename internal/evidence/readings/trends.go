@@ -51,9 +51,9 @@ const (
 // Trends are what a series shows.
 type Trends struct {
 	*Series
-	Of [Figures]Trend
+	Of    [Figures]Trend
+	Scope Scope
 	// Length is how far the Scope reaches along the axis.
-	Scope  Scope
 	Length float64
 	Excuse Excuse
 	// Ended says that the job's memory was given back before the readings end.
@@ -81,6 +81,12 @@ func (t *Trends) Leading() (Figure, bool) {
 		}
 	}
 	return 0, false
+}
+
+// LastingRise is Leading, but for a rise that the last reading shows given back.
+func (t *Trends) LastingRise() (Figure, bool) {
+	figure, rising := t.Leading()
+	return figure, rising && t.Excuse != GivenBack
 }
 
 // MostAllocated is the highest that live tensors were seen to reach.

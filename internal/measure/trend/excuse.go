@@ -16,17 +16,17 @@ const (
 	jumpsLeeway = 0.2
 )
 
-// excuseFor looks in a part of a series for another reason than a leak why its live tensors rise.
-func excuseFor(part *readings.Series, allocated readings.Trend) readings.Excuse {
+// excuseFor looks in a series for another reason than a leak why its live tensors rise.
+func excuseFor(series *readings.Series, allocated readings.Trend) readings.Excuse {
 	switch {
 	case !allocated.Rising:
 		return readings.NoExcuse
-	case float64(allocated.Gained()) < givenBackShare*allocated.Rate*part.Span() &&
+	case float64(allocated.Gained()) < givenBackShare*allocated.Rate*series.Span() &&
 		allocated.Highest-allocated.Last > allocated.Gained():
 		return readings.GivenBack
-	case inputsGrow(part):
+	case inputsGrow(series):
 		return readings.LargerInputs
-	case part.CountsTokens:
+	case series.CountsTokens:
 		return readings.Generation
 	}
 	return readings.NoExcuse

@@ -34,9 +34,12 @@ func Of(series *readings.Series, card units.Card, failed bool) *readings.Trends 
 	return trends
 }
 
+// part is a range of a series' readings, by their indexes.
+type part struct{ from, to int }
+
 // within measures a part of a series, and keeps the rest for the plot.
-func within(series *readings.Series, from, to int, scope readings.Scope) *readings.Trends {
-	trends := measure(series.Part(from, to))
+func within(series *readings.Series, p part, scope readings.Scope) *readings.Trends {
+	trends := measure(series.Part(p.from, p.to))
 	trends.Series, trends.Scope = series, scope
 	return trends
 }
@@ -69,8 +72,11 @@ func ofAJob(whole *readings.Trends, failed bool) *readings.Trends {
 	}
 	// With no failure, a climb may be one that the job gives back each epoch. With no steps, it may be a forward pass.
 	countsSteps := series.Axis == readings.Steps || series.Axis == readings.Epochs
-	if from := lastClimb(series); failed && countsSteps && end-from >= evidence.SureSteps {
-		if climb := within(series, from, end, readings.LastClimb); buildsUp(climb) {
+	if !failed || !countsSteps {
+		return whole
+	}
+	if from := lastClimb(series); end-from >= evidence.SureSteps {
+		if climb := within(series, part{from, end}, readings.LastClimb); buildsUp(climb) {
 			return climb
 		}
 	}
@@ -91,7 +97,7 @@ func lastRisingRun(whole *readings.Trends, failed bool) *readings.Trends {
 		runs = runs[len(runs)-1:]
 	}
 	for _, run := range slices.Backward(runs) {
-		trends := within(whole.Series, run.from, run.to, readings.OneRun)
+		trends := within(whole.Series, run, readings.OneRun)
 		if buildsUp(trends) || !whole.Of[readings.Allocated].Known() && anyRises(trends) {
 			trends.Ended = run.to < len(whole.Readings)
 			return trends
@@ -101,14 +107,14 @@ func lastRisingRun(whole *readings.Trends, failed bool) *readings.Trends {
 }
 
 // runsIn starts a new run at each reading that follows a sign of a restart and lies well under the one before.
-func runsIn(series *readings.Series) []job {
-	runs := []job{{0, len(series.Readings)}}
+func runsIn(series *readings.Series) []part {
+	runs := []part{{0, len(series.Readings)}}
 	for i := 1; i < len(series.Readings); i++ {
 		before, after := series.Readings[i-1], series.Readings[i]
 		next, _ := slices.BinarySearch(series.Restarts, before.Offset)
 		if next < len(series.Restarts) && series.Restarts[next] < after.Offset && fell(before, after) {
 			runs[len(runs)-1].to = i
-			runs = append(runs, job{i, len(series.Readings)})
+			runs = append(runs, part{i, len(series.Readings)})
 		}
 	}
 	return runs
@@ -147,7 +153,7 @@ func ofACard(whole *readings.Trends) *readings.Trends {
 		return whole
 	}
 	for _, job := range slices.Backward(jobs) {
-		if trends := within(whole.Series, job.from, job.to, readings.OneRun); anyRises(trends) {
+		if trends := within(whole.Series, job, readings.OneRun); anyRises(trends) {
 			trends.Ended = trends.Ended || job.to < len(whole.Readings)
 			return trends
 		}
@@ -157,11 +163,8 @@ func ofACard(whole *readings.Trends) *readings.Trends {
 	return whole
 }
 
-// job is a run of readings, by their indexes.
-type job struct{ from, to int }
-
 // jobsOn leaves out those too short for a trend. They may be one job that often gives its memory back.
-func jobsOn(card *readings.Trends) (jobs []job) {
+func jobsOn(card *readings.Trends) (jobs []part) {
 	idle := idleBelow(card.Of[readings.Used].Highest)
 	var highest int64 // of the job in hand, or 0
 	for i, reading := range card.Readings {
@@ -171,10 +174,10 @@ func jobsOn(card *readings.Trends) (jobs []job) {
 		case highest > 0:
 			jobs[len(jobs)-1].to, highest = i+1, max(highest, used)
 		default:
-			jobs, highest = append(jobs, job{i, i + 1}), used
+			jobs, highest = append(jobs, part{i, i + 1}), used
 		}
 	}
-	return slices.DeleteFunc(jobs, func(j job) bool { return j.to-j.from < readings.LeastForTrend })
+	return slices.DeleteFunc(jobs, func(j part) bool { return j.to-j.from < readings.LeastForTrend })
 }
 
 // idleBelow is the least that a card holds while it has a job, whose highest is given.

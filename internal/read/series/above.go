@@ -1,7 +1,6 @@
 package series
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
@@ -55,11 +54,4 @@ func (a *linesAbove) place(s *sample) {
 	}
 	line := a.lines[nearest]
 	s.step, s.epoch, s.evaluating = line.step, line.epoch, s.evaluating || line.evaluating
-}
-
-// restartSigns lack their first letter, which may be a capital. They only mark where a new run may begin.
-var restartSigns = [][]byte{[]byte("esum"), []byte("estart"), []byte("raceback (most")}
-
-func mayTellOfRestart(line []byte) bool {
-	return slices.ContainsFunc(restartSigns, func(sign []byte) bool { return bytes.Contains(line, sign) })
 }

@@ -11,6 +11,7 @@ import (
 // laidOut places the points along the best axis that they have.
 func (t *track) laidOut(sampled bool) *readings.Series {
 	series := t.series
+	series.CountsTokens = t.ofTokens > t.others
 	var places []float64
 	if places = counted(t.points, func(p point) float64 { return p.step }); places != nil {
 		series.Axis = readings.Steps

@@ -109,24 +109,18 @@ func (c *Collector) take(raw []byte, offset int64) {
 	}
 	if len(samples) == 0 {
 		c.above.add(raw)
+	} else {
+		c.inputSize, c.lastReadingAt = cmp.Or(c.above.parse(), c.inputSize), offset
 	}
 	for _, s := range samples {
-		c.inputSize = cmp.Or(s.inputSize, c.above.parse(), c.inputSize)
+		c.inputSize = cmp.Or(s.inputSize, c.inputSize)
 		if s.step == unknown && s.epoch == unknown && c.table == nil {
 			c.above.place(&s)
 		}
 		c.add(s, offset)
-		c.lastReadingAt = offset
 	}
 	// A short line is joined to the reading above it if that looks wrapped, so readings are searched too.
 	c.noteRestart(raw, offset+int64(len(raw)))
-}
-
-func (c *Collector) noteRestart(line []byte, offset int64) {
-	last := len(c.restarts) - 1
-	if len(c.owners) > 0 && (last < 0 || c.restarts[last] < c.lastReadingAt) && mayTellOfRestart(line) {
-		c.restarts = append(c.restarts, offset)
-	}
 }
 
 func (c *Collector) samplesIn(line string) []sample {

@@ -10,9 +10,12 @@ import (
 
 // namesEvaluation looks only at the line's head, since a training step often prints the last val_loss too.
 func (l *proseLine) namesEvaluation() bool {
+	if !l.all.has(saysEvaluation) {
+		return false
+	}
 	for at, t := range l.tokens[:l.headEnd] {
 		isMetric := l.is(at+1, "loss") || l.is(at+1, "acc") || l.is(at+1, "accuracy") || l.hasFractionAfter(at)
-		if l.all.has(saysEvaluation) && meanings[t.text] == saysEvaluation && !isMetric {
+		if meanings[t.text] == saysEvaluation && !isMetric {
 			return true
 		}
 	}

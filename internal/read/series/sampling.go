@@ -2,8 +2,8 @@ package series
 
 import "slices"
 
-// A log can be all memory lines, and gigabytes long. It is then sampled evenly, so that it takes no more memory than a
-// short one, and no more time than the search for its errors.
+// A log can be all memory lines, and gigabytes long. It is then sampled evenly, so that its readings take bounded
+// memory, and no more time than the search for its errors.
 const (
 	// Readings are taken in bursts, each long enough for a line from every rank, within these bounds.
 	shortestBurst, longestBurst = 16, 256

@@ -61,7 +61,6 @@ func (c *Collector) add(s sample, offset int64) {
 	} else {
 		t.others++
 	}
-	t.series.CountsTokens = t.ofTokens > t.others
 	p := point{step: s.step, epoch: s.epoch, bytes: s.bytes, offset: offset, burst: c.burst.number, row: c.row}
 	p.inputSize = int64(c.inputSize)
 	if !s.time.IsZero() {

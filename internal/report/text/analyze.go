@@ -68,7 +68,7 @@ func (p *page) report(r *analyze.Report) {
 	if r.Device != nil {
 		lead = fmt.Sprintf("GPU %d: ", *r.Device)
 	}
-	if r.Series != nil && r.Series.PID != nil {
+	if r.IsOfAProcess() {
 		lead = fmt.Sprintf("%s, PID %d: ", strings.TrimSuffix(lead, ": "), *r.Series.PID)
 	}
 	p.verdict(lead, r.Diagnosis)

@@ -28,19 +28,19 @@ func names(reports ...*analyze.Report) string {
 			processes += r.Message.Processes
 		}
 	}
-	first := reports[0]
+	first, cards := reports[0], cardsIn(reports)
 	switch {
 	case ranked == len(reports):
 		return numbered("rank", numbers)
-	case len(reports) > 1 && len(cardsIn(reports)) == len(reports):
-		return numbered("GPU", cardsIn(reports))
+	case len(reports) > 1 && len(cards) == len(reports):
+		return numbered("GPU", cards)
 	case processes > len(reports):
 		return units.Count(processes, "process")
 	case len(reports) > 1:
 		return fmt.Sprintf("%s, %d more", first.Label(), len(reports)-1)
-	case first.Series != nil && first.Series.PID != nil:
+	case first.IsOfAProcess():
 		return fmt.Sprintf("PID %d, %s", *first.Series.PID, first.Label())
-	case first.Device != nil && (*first.Device > 0 || len(cardsIn(reports)) > 0):
+	case first.Device != nil && (*first.Device > 0 || len(cards) > 0):
 		return fmt.Sprintf("GPU %d, %s", *first.Device, first.Label())
 	}
 	return first.Label()
