@@ -65,6 +65,13 @@ class Scheduling(unittest.TestCase):
         self.assertLess(len(job.steps_with_stacks), 20)
         self.assertNotIn(twins.UNTAKEN, [event["frames"] for event in job.requests()])
 
+    def test_renewing_a_twin_takes_one_step(self):
+        job = Job().steps(60, layers=250)
+        samples = [step for step in job.steps_with_stacks if step > 12]
+        self.assertGreater(len(samples), 1)
+        self.assertEqual([step for step in samples if step + 1 in samples], [])
+        self.assertTrue(all(map(is_sure, job.requests()[-5000:])))
+
 
 class Twins(unittest.TestCase):
     def assert_sure_ones_are_true(self, requests):

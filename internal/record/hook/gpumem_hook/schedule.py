@@ -79,8 +79,9 @@ class Schedule:
     def _note_shape(self, step: Step) -> None:
         """A shape that has come twice without stacks is expected again after as many steps, as logging and validation are."""
         seen_at = self._last_seen.pop(step.shape, None)
+        renews_twin = step.had_stacks and step.shape in self._last_taken
         # A release has no twin: only its own stack tells empty_cache from the allocator's retry.
-        if step.released or not self._has_twin(step.shape):
+        if step.released or not (renews_twin or self._has_twin(step.shape)):
             self._take_for(STEPS_AFTER_NEWS)
             if seen_at is not None and (step.released or not step.had_stacks):
                 self._due.add(2 * self._number - seen_at)
