@@ -102,6 +102,7 @@ def lines(run: list[str]) -> None:
     wanted = {
         "late_spike": "the spike",
         "late_failure": "the spike",
+        "late_own_history": "the debugged line",
         "slow_leak": "the leak",
         "late_validation": "the validation",
         "late_long_input": "the request",

@@ -184,6 +184,16 @@ def late_failure() -> None:
     late_spike(TOO_MUCH)
 
 
+def late_own_history() -> None:
+    """Starts a history of its own, as a job does that is being debugged, after steps that had no stacks."""
+    step = cpu_bound()
+    for number in range(LATE_STEP + 15):
+        step()
+        if number == LATE_STEP:
+            torch.cuda.memory._record_memory_history(stacks="python")
+    torch.empty(TOO_MUCH, dtype=torch.uint8, device="cuda")  # the debugged line
+
+
 def slow_leak() -> None:
     step, kept = cpu_bound(), []
     for number in range(4 * LATE_STEP):
