@@ -194,6 +194,35 @@ total.backward()`,
 	})
 }
 
+func TestNoPartOfASplitBatchSeesAnothersValues(t *testing.T) {
+	step := func(middle string) string {
+		return "\nfor x, y in data:\n    out = model(x)  # fails" + middle + "\n    loss.backward()"
+	}
+	batch := []trace.Value{tensor("x", 64, 8), tensor("y", 64)}
+	checkScenes(t, map[string]scene{
+		"a target that is kept from the first round": {
+			files:     step("\n    if old is None:\n        old = out.detach()\n    loss = distance(out, old)"),
+			variables: batch, never: "Split",
+		},
+		"a target that is renewed now and then": {
+			files:     step("\n    if is_due:\n        old = out.detach()\n    loss = distance(out, old)"),
+			variables: batch, never: "Split",
+		},
+		"an input that its result replaces": {
+			files:     "\nfor x, y in data:\n    x = model(x)  # fails\n    error(x, y).backward()",
+			variables: batch, never: "Split",
+		},
+		"a loss that either branch sets": {
+			files:     step("\n    if smooth:\n        loss = soft(out, y)\n    else:\n        loss = hard(out, y)"),
+			variables: batch, want: "Split",
+		},
+		"a loss that is built up within the step": {
+			files:     step("\n    with autocast():\n        loss = error(out, y)\n    loss = loss + size(out)"),
+			variables: batch, want: "Split",
+		},
+	})
+}
+
 func TestNoWorkIsCut(t *testing.T) {
 	const step = "\n    model(x).mean().backward()  # fails\n    optimizer.step()"
 	checkScenes(t, map[string]scene{

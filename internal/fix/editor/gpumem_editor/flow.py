@@ -100,6 +100,37 @@ def _overwrites(statement: ast.stmt, name: str) -> list[ast.stmt]:
     return [statement] if isinstance(statement, ast.Assign) and name in tree.writes(statement.targets) else []
 
 
+def is_set_within(statements: list[ast.stmt], use: ast.expr) -> bool:
+    """Holds if every way from the start of the statements to a use among them sets its name."""
+    name = tree.dotted(use)
+    for above in tree.ancestors(use):
+        if not tree.holding(statements, above):
+            break
+        if name in tree.writes(_bound_by(above)):
+            return True
+        if isinstance(above, ast.stmt):
+            block = statements if above in statements else tree.block_of(above)
+            if _surely_sets(block[: block.index(above)], name):
+                return True
+    return False
+
+
+def _bound_by(node: ast.AST) -> list[ast.AST]:
+    """The targets that a for or a with sets for its body."""
+    return [node.target] if isinstance(node, ast.For) else [*node.items] if isinstance(node, ast.With) else []
+
+
+def _surely_sets(block: list[ast.stmt], name: str) -> bool:
+    def sets(statement: ast.stmt) -> bool:
+        if isinstance(statement, ast.If):
+            return _surely_sets(statement.body, name) and _surely_sets(statement.orelse, name)
+        if isinstance(statement, ast.With):
+            return _surely_sets(statement.body, name)
+        return name in tree.writes(tree.targets(statement))
+
+    return any(map(sets, block))
+
+
 def base_of(target: ast.expr) -> ast.expr:
     """Gives log for log["loss"][0] and for log.setdefault(key, [])."""
     while isinstance(target, ast.Subscript) or tree.called(target) in ("setdefault", "get"):

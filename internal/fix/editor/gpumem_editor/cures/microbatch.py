@@ -45,6 +45,8 @@ def split_step(job: Job) -> Iterator[Cure]:
         body = [statement for statement in step.statements if statement not in clearing]
         if not inputs or loss is None or _has_effects(body, step.backward) or not _stands_apart(job, body):
             continue
+        if _keeps_state(body):
+            continue
         count = batches.divisor(job, inputs[0].size)
         code = _code_of(job, body)
         is_sum = bool(_SUM.search(code))
@@ -88,6 +90,13 @@ def _has_effects(body: list[ast.stmt], backward: ast.Call) -> bool:
     calls = [statement for statement in tree.find(body, ast.Expr) if statement.value is not backward]
     own = tree.writes(tree.find(body, ast.Assign))
     return bool(calls) or any(tree.dotted(statement.target) not in own for statement in tree.find(body, ast.AugAssign))
+
+
+def _keeps_state(body: list[ast.stmt]) -> bool:
+    """A variable that the step may read before setting it would hand one part's value to the next part."""
+    own = tree.writes(body)
+    reads = (use for use in tree.references(body) if tree.is_read(use) and tree.dotted(use) in own)
+    return not all(flow.is_set_within(body, use) for use in reads)
 
 
 def _stands_apart(job: Job, body: list[ast.stmt]) -> bool:
