@@ -13,6 +13,8 @@ import (
 	"gpumem/internal/evidence/logged"
 	"gpumem/internal/framework"
 	"gpumem/internal/judge"
+	"gpumem/internal/testkit"
+	"gpumem/internal/trace"
 	"gpumem/internal/trace/stack"
 	"gpumem/internal/units"
 )
@@ -115,6 +117,26 @@ func TestALowerBoundGetsTheSpillLineWithTheJobsOwnCommand(t *testing.T) {
 	want := "gpumem run --spill 21GiB -- python 'my job.py' '$HOME'"
 	if fixes := fmt.Sprint(advise.Fixes(c)); !strings.Contains(fixes, want) {
 		t.Errorf("got %s", fixes)
+	}
+}
+
+func TestKeptCachesAreDroppedAndNotMoved(t *testing.T) {
+	c := shortfall()
+	c.Verdict, c.History = judge.Leak, &evidence.History{KeepsCaches: true}
+	c.Findings = judge.Findings{{Code: judge.LeakCode, Keeper: &trace.Holder{Name: "kept", Kind: trace.Collection}}}
+	fixes := advise.Fixes(c)
+	if !strings.Contains(fixes[0].Text, "key-value cache") || strings.Contains(fmt.Sprint(fixes), ".cpu()") {
+		t.Errorf("got %v", fixes)
+	}
+}
+
+func TestPinnedMemoryComesBeforePaddingOnlyIfNoSettingFits(t *testing.T) {
+	for noSettingFits, want := range map[bool]string{true: "outlive their neighbours", false: "Pad inputs"} {
+		c := shortfall()
+		c.Verdict, c.Failure.NoSettingFits = judge.Fragmentation, noSettingFits
+		c.Unused.Pinned = evidence.Pinned{Live: units.GiB, Stranded: 4 * units.GiB}
+		c.Findings = judge.Findings{{Code: judge.VaryingSizes}, {Code: judge.PinnedSegments}}
+		testkit.Contains(t, advise.Fixes(c)[0].Text, want)
 	}
 }
 

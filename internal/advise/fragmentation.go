@@ -72,6 +72,12 @@ var fragmentationRules = Only(InPyTorch, []Rule{
 	{When: manyStreams, Offer: fewerStreams},
 	{When: All(Fragmentation, inPasses, Found(judge.RisingDemand), Not(onlyReadings)), Offer: capLength},
 	{
+		When: All(Fragmentation, pinnedForGood),
+		Offer: Keeping(Other, "A few tensors from {site} outlive their neighbours, and keep the gaps between them from "+
+			"joining. Move those that stay to the CPU until they are needed, or make fewer at once."),
+		Values: SiteOf(judge.PinnedSegments),
+	},
+	{
 		When: All(Fragmentation, Found(judge.VaryingSizes)),
 		Offer: Reordering(Length, "Pad inputs to a few fixed sizes, such as multiples of 512, so that freed memory "+
 			"fits the next step. Or run the largest batch first."),
@@ -82,6 +88,13 @@ var fragmentationRules = Only(InPyTorch, []Rule{
 		Values: SiteOf(judge.PinnedSegments),
 	},
 })
+
+// pinnedForGood holds when the gaps round one line's tensors would serve the failed request, and no setting joins them.
+// Expandable segments cure what sizes that vary do, so those are not the cause.
+func pinnedForGood(c *Case) bool {
+	pinned := c.Unused.Pinned
+	return c.Failure != nil && c.Failure.NoSettingFits && pinned.Stranded >= max(c.Failure.Requested, pinned.Live)
+}
 
 // streamsAreTheJobs passes over the one stream on which torch.compile warms its CUDA graphs up.
 func streamsAreTheJobs(c *Case) bool {

@@ -40,6 +40,8 @@ var (
 		"needs that, keep the number, with .item(), or a copy, with .detach(). Evaluate under torch.no_grad().")
 	dropResults = Keeping(Release, "It builds up during evaluation. Run that loop under torch.no_grad(), and keep "+
 		"each result as a number, with .item(), or off the GPU, with .cpu().")
+	dropCaches = Keeping(Release, "The key-value cache of every request is kept. Drop each when its session ends, or "+
+		"keep only the last few, and run a session's whole text again if it returns.")
 	findHolder = Keeping(Release, "Find what keeps the tensors from {line}: a list, a dict or a logger. Drop them, or "+
 		"keep them off the GPU, with .detach().cpu().")
 )
@@ -49,10 +51,13 @@ func risesInEvaluation(c *Case) bool {
 }
 
 func leakRules(leaks Condition) (rules []Rule) {
+	rules = []Rule{{When: keepsCaches, Offer: dropCaches}}
 	for _, held := range holderRemedies {
-		rules = append(rules, Rule{When: heldIn(held.kind), Offer: held.remedy, Values: holderName})
+		// A cache is an object, and cannot be moved or copied as a tensor can.
+		when := All(heldIn(held.kind), Not(keepsCaches))
+		rules = append(rules, Rule{When: when, Offer: held.remedy, Values: holderName})
 	}
-	rules = append(rules, Only(holderUnknown, []Rule{
+	rules = append(rules, Only(All(holderUnknown, Not(keepsCaches)), []Rule{
 		{When: All(keepsGraph, Not(Shows(stack.Backward))), Offer: dropGraphInInference},
 		{When: All(keepsGraph, Shows(stack.Backward)), Offer: dropGraph},
 		{When: risesInEvaluation, Offer: dropResults},
@@ -81,3 +86,5 @@ func heldIn(kind trace.HolderKind) Condition {
 func holderName(c *Case) Values { return Values{"holder": holder(c).Name} }
 
 func keepsGraph(c *Case) bool { return c.History != nil && c.History.KeepsGraph }
+
+func keepsCaches(c *Case) bool { return c.History != nil && c.History.KeepsCaches }

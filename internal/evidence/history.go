@@ -30,6 +30,8 @@ type History struct {
 	Leaks []Growth
 	// KeepsGraph says that a leak looks like a kept autograd graph.
 	KeepsGraph bool
+	// KeepsCaches says that most of a leak is key-value caches.
+	KeepsCaches bool
 	// RisePerMinute is a leak's rate by the clock, in a job that has no steps to count.
 	RisePerMinute int64
 }
@@ -46,7 +48,8 @@ type Growth struct {
 	// Held is the last floor, and Gained how much of it came after the first.
 	Held, Gained int64
 	PerStep      int64
-	Steps        int
+	// Steps are all that were looked at, and QuietSteps those of them that came before the growth.
+	Steps, QuietSteps int
 	// Later says that it grew in a loop after the job's steps, such as an evaluation.
 	Later bool
 	// Holder is nil unless a census found it.
@@ -66,7 +69,8 @@ func (h *History) Leaked() (total Growth, material bool) {
 	if h == nil || len(h.Leaks) == 0 {
 		return Growth{}, false
 	}
-	total = Growth{Site: h.Leaks[0].Site, Steps: h.Leaks[0].Steps, Later: h.Leaks[0].Later}
+	first := h.Leaks[0]
+	total = Growth{Site: first.Site, Steps: first.Steps, QuietSteps: first.QuietSteps, Later: first.Later}
 	for _, leak := range h.Leaks {
 		total.Holder = cmp.Or(total.Holder, leak.Holder)
 		total.PerStep += leak.PerStep

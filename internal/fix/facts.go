@@ -39,6 +39,7 @@ type facts struct {
 	Requested   int64            `json:"requested"`
 	GradientsOn bool             `json:"gradients_on"`
 	ModelFrozen bool             `json:"model_frozen"`
+	KeepsCaches bool             `json:"keeps_caches"`
 	CanExpand   bool             `json:"can_expand"`
 	HostSpare   int64            `json:"host_spare"`
 	Stack       []stack.Frame    `json:"stack"`
@@ -164,6 +165,7 @@ func (f facts) with(report *analyze.Report) facts {
 	for _, finding := range report.Findings {
 		f.Findings = append(f.Findings, finding.Code)
 	}
+	f.KeepsCaches = report.Case.History != nil && report.Case.History.KeepsCaches
 	if failure := report.Case.Failure; failure != nil {
 		f.Room, f.Need, f.Requested = failure.RoomAtLeast(), failure.Needed(), failure.Requested
 	}

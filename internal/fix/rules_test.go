@@ -223,6 +223,15 @@ func TestNoPartOfASplitBatchSeesAnothersValues(t *testing.T) {
 	})
 }
 
+func TestKeyValueCachesAreNotMovedAsTensorsAre(t *testing.T) {
+	const server = "\nfor user, ids in requests:\n    kept[user] = model(ids)[1]  # fails"
+	kept := []trace.Holder{{Name: "kept", Kind: trace.Collection, Count: 900, Bytes: 6 * units.GiB}}
+	checkScenes(t, map[string]scene{
+		"tensors": {files: server, verdict: judge.Leak, inference: true, holders: kept, want: "kept on the CPU"},
+		"caches":  {files: server, verdict: judge.Leak, inference: true, holders: kept, caches: true, never: "CPU"},
+	})
+}
+
 func TestNoWorkIsCut(t *testing.T) {
 	const step = "\n    model(x).mean().backward()  # fails\n    optimizer.step()"
 	checkScenes(t, map[string]scene{

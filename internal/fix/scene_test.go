@@ -25,6 +25,8 @@ type scene struct {
 	inference bool
 	// frozen says that no parameter of the running model requires a gradient.
 	frozen bool
+	// caches says that the leak is of key-value caches.
+	caches bool
 	// variables and networks are those of the outermost frame.
 	variables []trace.Value
 	networks  []trace.Network
@@ -57,7 +59,7 @@ func (s scene) facts(failing []stack.Frame) facts {
 		Verdict: cmp.Or(s.verdict, judge.Shortfall), Phase: stack.Forward, Room: room, Need: need, Requested: units.GiB,
 		Parts: map[string]int64{"activations": activations}, GradientsOn: !s.inference, Stack: calls,
 		Holders: s.holders, Live: []live{{calls, stack.Forward, room - 2*units.GiB, 40}},
-		Networks: each(s.networks, place), ModelFrozen: s.frozen,
+		Networks: each(s.networks, place), ModelFrozen: s.frozen, KeepsCaches: s.caches,
 	}
 	if s.variables != nil {
 		f.Scopes = []trace.Scope{{File: outermost.File, Line: outermost.Line, Variables: s.variables}}

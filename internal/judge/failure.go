@@ -165,8 +165,19 @@ func fragmented(e evidence.Evidence, fullness float64) Diagnosis {
 		d.doubt(Medium, "")
 	} else if e.History.Rise > 0 {
 		d.doubt(Medium, "Each step also asks for more than the last, so a better setting only puts the failure off.")
+	} else if floorOutgrowsCache(e) {
+		d.doubt(Medium, fmt.Sprintf("Live tensors were still rising, by %s a step, "+
+			"so a better setting may only put the failure off.", units.Bytes(e.History.FloorRate)))
 	}
 	return d
+}
+
+// floorOutgrowsCache holds when no line is to blame for a rising floor, and it would use up all that lies cached in
+// fewer steps than it has risen for.
+func floorOutgrowsCache(e evidence.Evidence) bool {
+	h := e.History
+	_, isLeak := h.Leaked()
+	return !isLeak && h.FloorRate >= evidence.MaterialRate && h.FloorRate*int64(h.Steps/2) > e.Failure.Cached()
 }
 
 func full(e evidence.Evidence, fullness float64) Diagnosis {

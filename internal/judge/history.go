@@ -107,7 +107,7 @@ func healthy(h *evidence.History, wasteful bool) Diagnosis {
 
 func leakDiagnosis(e evidence.Evidence, leak evidence.Growth) Diagnosis {
 	h := e.History
-	every, over := leak.Unit(), units.Count(leak.Steps, leak.Unit())
+	every, over := leak.Unit(), stepsOf(leak)
 	if leak.Later {
 		every += " of the last loop"
 	}
@@ -132,6 +132,16 @@ func leakDiagnosis(e evidence.Evidence, leak evidence.Growth) Diagnosis {
 		d.doubt(Medium, "")
 	}
 	return d
+}
+
+// stepsOf leaves out a quiet start, so that the rate times the steps is what leaked. A short one is only warm-up.
+func stepsOf(leak evidence.Growth) string {
+	const warmUpSteps = 5
+	all := units.Count(leak.Steps, leak.Unit())
+	if leak.QuietSteps <= warmUpSteps {
+		return all
+	}
+	return fmt.Sprintf("the last %d of %s", leak.Steps-leak.QuietSteps, all)
 }
 
 func at(leak evidence.Growth) string {

@@ -65,6 +65,14 @@ func TestVerdicts(t *testing.T) {
 		"holes": {
 			failed(card, failure(1000, 7000, 9900, 100), steady), Fragmentation, High,
 		},
+		"holes under a floor that will soon fill them": {
+			failed(card, failure(1000, 7000, 9900, 100), &evidence.History{Steps: 50, FloorRate: 200 * mib}),
+			Fragmentation, Medium,
+		},
+		"holes under a floor that barely rises": {
+			failed(card, failure(1000, 7000, 9900, 100), &evidence.History{Steps: 50, FloorRate: 2 * mib}),
+			Fragmentation, High,
+		},
 		"holes in a nearly full card": {
 			failed(card, failure(400, 9200, 9900, 100), steady), Fragmentation, Medium,
 		},

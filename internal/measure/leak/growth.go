@@ -46,7 +46,10 @@ func Grows(changes []evidence.FloorDelta, steps int) (evidence.Growth, bool) {
 	// A pause at the end counts only as far as it is longer than the usual gap.
 	lateTo := max(rises[len(rises)-1].step, steps-meanGap(rises))
 	perStep := (level - lateFrom.level) / int64(lateTo-lateFrom.step)
-	return evidence.Growth{Held: level, Gained: level - first, PerStep: max(perStep, 1), Steps: steps}, true
+	return evidence.Growth{
+		Held: level, Gained: level - first, PerStep: max(perStep, 1),
+		Steps: steps, QuietSteps: max(rises[0].step-meanGap(rises), 0),
+	}, true
 }
 
 // stillRising reports whether the pause after the last rise is like those before it.
@@ -124,6 +127,7 @@ func seriesGrows(floors []int64, stepsPerPoint int) (evidence.Growth, bool) {
 	// A whole job's floor also holds its model, which did not leak.
 	growth.Held = growth.Gained
 	growth.PerStep, growth.Steps = max(growth.PerStep/int64(stepsPerPoint), 1), growth.Steps*stepsPerPoint
+	growth.QuietSteps *= stepsPerPoint
 	return growth, true
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"gpumem/internal/evidence"
 	"gpumem/internal/measure/timeline"
+	"gpumem/internal/trace"
 	"gpumem/internal/trace/stack"
 	"gpumem/internal/units"
 )
@@ -58,7 +59,31 @@ func Find(t *timeline.Timeline, history *evidence.History) Search {
 		s = Search{}
 	}
 	nameHolders(t, history.Leaks)
+	history.Leaks = joinAlike(history.Leaks)
 	return s
+}
+
+// joinAlike adds up the leaks that a report would word the same: those of several lines in one method of a library.
+func joinAlike(leaks []evidence.Growth) (joined []evidence.Growth) {
+	type wording struct {
+		file, site string
+		holder     *trace.Holder
+		later      bool
+	}
+	places := map[wording]int{}
+	for _, leak := range leaks {
+		key := wording{leak.Site.File, leak.Site.String(), leak.Holder, leak.Later}
+		place, isKnown := places[key]
+		if !isKnown {
+			places[key], joined = len(joined), append(joined, leak)
+			continue
+		}
+		joined[place].PerStep += leak.PerStep
+		joined[place].Held += leak.Held
+		joined[place].Gained += leak.Gained
+	}
+	slices.SortStableFunc(joined, func(a, b evidence.Growth) int { return cmp.Compare(b.PerStep, a.PerStep) })
+	return joined
 }
 
 // add reports whether any of lines was new.
@@ -151,7 +176,15 @@ func growthOf(site *timeline.SiteFloor, loop timeline.Loop) (evidence.Growth, bo
 
 // growsByDesign holds for a key-value cache, and for a model that is loaded and run layer by layer.
 func growsByDesign(site *timeline.SiteFloor, loop timeline.Loop) bool {
-	return site.Traits&stack.KVCache != 0 || site.Traits&stack.Setup != 0 && !loop.Annotated
+	isCache := site.Traits&stack.KVCache != 0 && !cachesPileUp(site)
+	return isCache || site.Traits&stack.Setup != 0 && !loop.Annotated
+}
+
+// cachesPileUp holds when a server keeps the key-value cache of every request. One cache has a key and a value for each
+// layer, which get larger and no more numerous.
+func cachesPileUp(site *timeline.SiteFloor) bool {
+	const mostLayers = 128
+	return site.Blocks > 2*mostLayers && site.Blocks > site.BlocksHalfway
 }
 
 // capturesGraphs reports whether a loop is start-up code that captures a CUDA graph in most of its steps.
@@ -207,16 +240,27 @@ func likelyKeeper(t *timeline.Timeline, growth evidence.Growth) stack.Site {
 
 // KeepsGraph reports whether most of the leak comes from several lines inside module calls: a kept autograd graph.
 func (s *Search) KeepsGraph() bool {
-	var inside, all int64
-	lines := 0
+	lines, areMost := s.linesWith(stack.ModuleCall)
+	return lines > 1 && areMost && !s.KeepsCaches()
+}
+
+// KeepsCaches reports whether most of the leak is key-value caches.
+func (s *Search) KeepsCaches() bool {
+	_, areMost := s.linesWith(stack.KVCache)
+	return areMost
+}
+
+// linesWith counts the leaking lines that have a trait, and says whether they make most of the leak.
+func (s *Search) linesWith(trait stack.Trait) (lines int, areMost bool) {
+	var theirs, all int64
 	for _, line := range s.Lines {
 		all += line.PerStep
-		if line.Traits&stack.ModuleCall != 0 {
-			inside += line.PerStep
+		if line.Traits&trait != 0 {
+			theirs += line.PerStep
 			lines++
 		}
 	}
-	return lines > 1 && inside > all/2
+	return lines, theirs > all/2
 }
 
 // Leaked reports whether a piece is from a leaking site and was never let go of while the job worked.

@@ -8,6 +8,7 @@ import (
 	"gpumem/internal/evidence"
 	"gpumem/internal/measure/leak"
 	"gpumem/internal/testkit"
+	"gpumem/internal/trace/stack"
 	"gpumem/internal/units"
 )
 
@@ -23,6 +24,12 @@ func (s *store) keep(size int64) { s.keepFrom(size, testkit.Line(20)) }
 
 func (s *store) keepFrom(size int64, from testkit.Stack) {
 	s.tensors = append(s.tensors, s.Alloc(size, from))
+}
+
+func (s *store) keepCaches(tensors int, size int64) {
+	for range tensors {
+		s.keepFrom(size, testkit.Line(10).Forward(50).Installed("transformers/cache_utils.py", "update"))
+	}
 }
 
 func (s *store) dropOldest(count int) {
@@ -99,9 +106,16 @@ func TestWhatLeaksAndAtWhatRate(t *testing.T) {
 				s.dropOldest(len(s.tensors) - 1)
 			}
 		}, none, false},
-		{"a key-value cache", 20, func(s *store, _ int) {
-			s.keepFrom(20*mib, testkit.Line(10).Forward(50).Installed("transformers/cache_utils.py", "update"))
+		{"a key-value cache that is filled layer by layer", 20, func(s *store, _ int) {
+			s.keepCaches(1, 20*mib)
 		}, none, false},
+		{"many key-value caches that get longer", 20, func(s *store, step int) {
+			if step >= 0 {
+				s.dropOldest(len(s.tensors))
+				s.keepCaches(300, int64(step+1)*mib/4)
+			}
+		}, none, false},
+		{"a key-value cache for each request", 20, func(s *store, _ int) { s.keepCaches(32, mib) }, 32 * mib, true},
 	}
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
@@ -125,6 +139,40 @@ func TestALeakEveryFewStepsHasOneRateWhereverTheTraceEnds(t *testing.T) {
 			if want := size / int64(every); leaked.PerStep != want {
 				t.Errorf("every %d of %d steps: %d a step, want %d", every, steps, leaked.PerStep, want)
 			}
+		}
+	}
+}
+
+func TestALeakThatBeginsLateCountsOnlyItsOwnSteps(t *testing.T) {
+	for _, quiet := range []int{0, 30, 70} {
+		leaked, _ := historyOf(t, 100, func(s *store, step int) {
+			if step >= quiet {
+				s.keep(2 * mib)
+			}
+		}).Leaked()
+		counted := int64(leaked.Steps-leaked.QuietSteps) * leaked.PerStep
+		if counted < leaked.Gained || counted > leaked.Gained+leaked.PerStep {
+			t.Errorf("after %d quiet steps: %+v", quiet, leaked)
+		}
+	}
+}
+
+func TestTwoLinesOfALibrarysMethodAreOneLeak(t *testing.T) {
+	const file = "server/cache.py"
+	keys, values := testkit.Line(20).Installed(file, "update"), testkit.Line(20).Installed(file, "update")
+	values[0].Line++
+	inClass := []stack.SourceLine{
+		{File: keys[0].File, Line: keys[0].Line, Class: "Cache"},
+		{File: values[0].File, Line: values[0].Line, Class: "Cache"},
+	}
+	for want, source := range map[int][]stack.SourceLine{1: inClass, 2: nil} {
+		history := historyOf(t, 20, func(s *store, _ int) {
+			s.keepFrom(2*mib, keys)
+			s.keepFrom(2*mib, values)
+			s.Recording.Stacks.AddSource(source)
+		})
+		if total, _ := history.Leaked(); len(history.Leaks) != want || total.PerStep != 4*mib {
+			t.Errorf("want %d leaks of 4 MiB a step in all, got %+v", want, history.Leaks)
 		}
 	}
 }

@@ -23,9 +23,9 @@ type SiteFloor struct {
 	Changes []evidence.FloorDelta
 	// Lasting leaves out the blocks that are live at one floor only, so it says nothing of the last step.
 	Lasting []evidence.FloorDelta
-	// Blocks counts the site's blocks at the last floor.
-	Blocks int
-	Traits stack.Trait
+	// Blocks counts the site's blocks at the last floor, and BlocksHalfway those at the middle one.
+	Blocks, BlocksHalfway int
+	Traits                stack.Trait
 }
 
 // Floors measures a loop of this timeline.
@@ -69,6 +69,9 @@ func (t *Timeline) Floors(loop Loop) Floors {
 		changes := []evidence.FloorDelta{{Step: first, Bytes: block.Size}, {Step: gone, Bytes: -block.Size}}
 		if gone == steps {
 			changes, site.Blocks = changes[:1], site.Blocks+1
+		}
+		if first <= steps/2 && gone > steps/2 {
+			site.BlocksHalfway++
 		}
 		if site.Changes = append(site.Changes, changes...); gone > first+1 {
 			site.Lasting = append(site.Lasting, changes...)

@@ -127,6 +127,7 @@ class Facts:
     requested: int = 0
     gradients_on: bool = False
     model_frozen: bool = False  # none of the running model's parameters requires a gradient
+    keeps_caches: bool = False  # the leak is of key-value caches
     can_expand: bool = False  # PyTorch ran without expandable segments
     host_spare: int = 0
     stack: List[Frame] = field(default_factory=list)  # of the request that failed, innermost first

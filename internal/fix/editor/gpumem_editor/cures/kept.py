@@ -72,7 +72,8 @@ def release(job: Job) -> Iterator[Cure]:
     if any(light.values()):
         text = f"Keep only the values in {_names(light)}, not the graphs or the larger tensors that they hold on to."
         yield Cure(text, "release", SAME, _all(light), removes_cause=is_leak or _has_kept_graph(job), keeps_backward=True)
-    if any(moved.values()):
+    # A key-value cache is an object that tree_map does not enter, and the model needs it on the GPU again.
+    if any(moved.values()) and not job.facts.keeps_caches:
         text = f"Keep what goes into {_names(moved)} on the CPU"
         edits = _all({**light, **moved})
         readers = [node for name in moved for node in flow.carriers(job.project, _readers(job, groups[name]))]
