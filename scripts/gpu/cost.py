@@ -32,6 +32,7 @@ def step(ways: Ways, model: str) -> None:
     job_alone = [*JOB, "rounds", model]
     commands = {name: [*prefix, *job_alone] for name, prefix in ways.items()}
     commands["PyTorch's events, with no stacks and no gpumem"] = [*job_alone, "events"]
+    commands["the same, with the stacks of one step in 61"] = [*job_alone, "samples"]
     jobs = [(name, start(command)) for _ in range(PROCESSES) for name, command in commands.items()]
     jobs.append(("run --every-stack", start([*ways["run"], "--every-stack", "--max-entries", "500000", *job_alone])))
     for _, job in jobs:

@@ -5,6 +5,7 @@ usage: costly.py JOB [ARGUMENT...]
 
 from __future__ import annotations
 
+import itertools
 import json
 import multiprocessing
 import os
@@ -19,6 +20,7 @@ from jobs import mlp
 MIB = 1 << 20
 TOO_MUCH = 1 << 40
 SHORT_HISTORY, LONG_HISTORY = 500_000, 1_000_000
+SAMPLE_PERIOD = 61
 # Far enough from the start, and from a sampled step, to have no stacks.
 LATE_STEP = 80
 # The hook samples inference by its requests. With this many batches a step, 61 steps have one sample, as in training.
@@ -96,11 +98,32 @@ def events_so_far() -> int:
     return int(3 * torch.cuda.memory_stats().get("allocation.all.allocated", 0))
 
 
+def record(context: str | None) -> None:
+    torch.cuda.memory._record_memory_history(context=context, stacks="python", max_entries=SHORT_HISTORY)
+
+
+def sampled(step: Callable[[], None]) -> Callable[[], None]:
+    """Takes stacks as seldom as the hook ever does, with PyTorch's own calls and nothing else."""
+    numbers = itertools.count()
+
+    def step_or_sample() -> None:
+        is_sample = next(numbers) % SAMPLE_PERIOD == 0
+        if is_sample:
+            record("all")
+        step()
+        if is_sample:
+            record(None)
+
+    return step_or_sample
+
+
 def rounds(model: str, recording: str = "") -> None:
     """Runs as many steps as each line of input says, so that several processes can take turns."""
-    if recording == "events":
-        torch.cuda.memory._record_memory_history(context=None, max_entries=SHORT_HISTORY)
+    if recording:
+        record(None)
     step = {"mlp": cpu_bound, "llama": llama, "resnet": resnet, "inference": inference}[model]()
+    if recording == "samples":
+        step = sampled(step)
     while events_so_far() < SHORT_HISTORY:  # until it is full, a history also pays for its memory
         step()
     say(ms=0)
