@@ -72,6 +72,12 @@ class Scheduling(unittest.TestCase):
         self.assertEqual([step for step in samples if step + 1 in samples], [])
         self.assertTrue(all(map(is_sure, job.requests()[-5000:])))
 
+    def test_long_steps_of_several_shapes_all_keep_a_twin(self):
+        job = Job()
+        for number in range(17):
+            job.step(layers=2500 + number % 3)
+        self.assertTrue(all(map(is_sure, job.requests())))
+
 
 class Twins(unittest.TestCase):
     def assert_sure_ones_are_true(self, requests):

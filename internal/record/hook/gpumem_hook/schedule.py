@@ -23,6 +23,9 @@ NEARLY_FULL_SHARE = 0.8
 EVENTS_PER_REQUEST = 3
 # A twin is relied on until this much of the history has been written since it began.
 TWIN_LIFE_SHARE = 0.75
+# One step is enough to renew a twin that lives for this many. If that step turns out to be of another shape, the old
+# twin is still in the history for the next try.
+STEPS_TO_SPARE = 15
 MOST_SHAPES = 256
 
 
@@ -79,7 +82,8 @@ class Schedule:
     def _note_shape(self, step: Step) -> None:
         """A shape that has come twice without stacks is expected again after as many steps, as logging and validation are."""
         seen_at = self._last_seen.pop(step.shape, None)
-        renews_twin = step.had_stacks and step.shape in self._last_taken
+        is_short = STEPS_TO_SPARE * step.requests <= self._twin_life
+        renews_twin = is_short and step.had_stacks and step.shape in self._last_taken
         # A release has no twin: only its own stack tells empty_cache from the allocator's retry.
         if step.released or not (renews_twin or self._has_twin(step.shape)):
             self._take_for(STEPS_AFTER_NEWS)
