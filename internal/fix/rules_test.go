@@ -212,6 +212,23 @@ func TestNoPartOfASplitBatchSeesAnothersValues(t *testing.T) {
 			files:     "\nfor x, y in data:\n    x = model(x)  # fails\n    error(x, y).backward()",
 			variables: batch, never: "Split",
 		},
+		"a target that is kept in a table": {
+			files:     step("\n    loss = distance(out, state['old'])\n    state['old'] = out.detach()"),
+			variables: batch, never: "Split",
+		},
+		"a table that is only written": {
+			files:     step("\n    loss = error(out, y)\n    log['phase'] = 'train'"),
+			variables: batch, want: "Split",
+		},
+		"a term that is set and read under one condition": {
+			files: step("\n    if use_aux:\n        aux = size(out)\n    loss = error(out, y)" +
+				"\n    if use_aux:\n        loss = loss + aux"),
+			variables: batch, want: "Split",
+		},
+		"a choice of loss that ends in an error": {
+			files:     step("\n    if smooth:\n        loss = soft(out, y)\n    else:\n        raise ValueError"),
+			variables: batch, want: "Split",
+		},
 		"a loss that either branch sets": {
 			files:     step("\n    if smooth:\n        loss = soft(out, y)\n    else:\n        loss = hard(out, y)"),
 			variables: batch, want: "Split",

@@ -103,30 +103,40 @@ def _overwrites(statement: ast.stmt, name: str) -> list[ast.stmt]:
 def is_set_within(statements: list[ast.stmt], use: ast.expr) -> bool:
     """Holds if every way from the start of the statements to a use among them sets its name."""
     name = tree.dotted(use)
+    known_true: list[str] = []
     for above in tree.ancestors(use):
         if not tree.holding(statements, above):
             break
-        if name in tree.writes(_bound_by(above)):
-            return True
-        if isinstance(above, ast.stmt):
-            block = statements if above in statements else tree.block_of(above)
-            if _surely_sets(block[: block.index(above)], name):
+        if not isinstance(above, ast.stmt):
+            continue
+        if tree.holding(getattr(above, "body", []), use):
+            if name in tree.writes(_bound_by(above)):
                 return True
+            known_true += [ast.dump(above.test)] if isinstance(above, ast.If) else []
+        block = statements if above in statements else tree.block_of(above)
+        if _surely_sets(block[: block.index(above)], name, known_true):
+            return True
     return False
 
 
-def _bound_by(node: ast.AST) -> list[ast.AST]:
+def _bound_by(statement: ast.stmt) -> list[ast.AST]:
     """The targets that a for or a with sets for its body."""
-    return [node.target] if isinstance(node, ast.For) else [*node.items] if isinstance(node, ast.With) else []
+    if isinstance(statement, ast.With):
+        return [*statement.items]
+    return [statement.target] if isinstance(statement, ast.For) else []
 
 
-def _surely_sets(block: list[ast.stmt], name: str) -> bool:
+def _surely_sets(block: list[ast.stmt], name: str, known_true: list[str]) -> bool:
+    """known_true has the conditions that held on the way to the use. They are taken to have held here too."""
+
     def sets(statement: ast.stmt) -> bool:
-        if isinstance(statement, ast.If):
-            return _surely_sets(statement.body, name) and _surely_sets(statement.orelse, name)
         if isinstance(statement, ast.With):
-            return _surely_sets(statement.body, name)
-        return name in tree.writes(tree.targets(statement))
+            ways = [statement.body]
+        elif isinstance(statement, ast.If):
+            ways = [statement.body] if ast.dump(statement.test) in known_true else [statement.body, statement.orelse]
+        else:
+            return isinstance(statement, ast.Raise) or name in tree.writes(tree.targets(statement))
+        return all(_surely_sets(way, name, known_true) for way in ways)
 
     return any(map(sets, block))
 

@@ -93,10 +93,11 @@ def _has_effects(body: list[ast.stmt], backward: ast.Call) -> bool:
 
 
 def _keeps_state(body: list[ast.stmt]) -> bool:
-    """A variable that the step may read before setting it would hand one part's value to the next part."""
-    own = tree.writes(body)
-    reads = (use for use in tree.references(body) if tree.is_read(use) and tree.dotted(use) in own)
-    return not all(flow.is_set_within(body, use) for use in reads)
+    """A variable that the step changes, and may read before setting it, would hand one part's value to the next part."""
+    stores = [flow.base_of(node) for node in tree.find(body, ast.Subscript) if isinstance(node.ctx, ast.Store)]
+    changed = tree.writes(body) | set(map(tree.dotted, stores))
+    reads = (use for use in tree.references(body) if tree.is_read(use) and use not in stores)
+    return not all(flow.is_set_within(body, use) for use in reads if tree.dotted(use) in changed)
 
 
 def _stands_apart(job: Job, body: list[ast.stmt]) -> bool:
