@@ -122,7 +122,7 @@ func TestALowerBoundGetsTheSpillLineWithTheJobsOwnCommand(t *testing.T) {
 
 func TestKeptCachesAreDroppedAndNotMoved(t *testing.T) {
 	c := shortfall()
-	c.Verdict, c.History = judge.Leak, &evidence.History{KeepsCaches: true}
+	c.Verdict, c.History = judge.Leak, &evidence.History{Leaks: []evidence.Growth{{PerStep: 1, OfCaches: true}}}
 	c.Findings = judge.Findings{{Code: judge.LeakCode, Keeper: &trace.Holder{Name: "kept", Kind: trace.Collection}}}
 	fixes := advise.Fixes(c)
 	if !strings.Contains(fixes[0].Text, "key-value cache") || strings.Contains(fmt.Sprint(fixes), ".cpu()") {

@@ -73,7 +73,7 @@ var fragmentationRules = Only(InPyTorch, []Rule{
 	{When: All(Fragmentation, inPasses, Found(judge.RisingDemand), Not(onlyReadings)), Offer: capLength},
 	{
 		When: All(Fragmentation, pinnedForGood),
-		Offer: Keeping(Other, "A few tensors from {site} outlive their neighbours, and keep the gaps between them from "+
+		Offer: Keeping(Other, "Tensors from {site} outlive their neighbours, and keep the gaps between them from "+
 			"joining. Move those that stay to the CPU until they are needed, or make fewer at once."),
 		Values: SiteOf(judge.PinnedSegments),
 	},

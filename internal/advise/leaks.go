@@ -87,4 +87,4 @@ func holderName(c *Case) Values { return Values{"holder": holder(c).Name} }
 
 func keepsGraph(c *Case) bool { return c.History != nil && c.History.KeepsGraph }
 
-func keepsCaches(c *Case) bool { return c.History != nil && c.History.KeepsCaches }
+func keepsCaches(c *Case) bool { return c.History.KeepsCaches() }

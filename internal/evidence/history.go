@@ -30,8 +30,6 @@ type History struct {
 	Leaks []Growth
 	// KeepsGraph says that a leak looks like a kept autograd graph.
 	KeepsGraph bool
-	// KeepsCaches says that most of a leak is key-value caches.
-	KeepsCaches bool
 	// RisePerMinute is a leak's rate by the clock, in a job that has no steps to count.
 	RisePerMinute int64
 }
@@ -52,6 +50,8 @@ type Growth struct {
 	Steps, QuietSteps int
 	// Later says that it grew in a loop after the job's steps, such as an evaluation.
 	Later bool
+	// OfCaches says that the site makes key-value caches.
+	OfCaches bool
 	// Holder is nil unless a census found it.
 	Holder *trace.Holder
 }
@@ -76,6 +76,7 @@ func (h *History) Leaked() (total Growth, material bool) {
 		total.PerStep += leak.PerStep
 		total.Gained += leak.Gained
 		total.Held += leak.Held
+		total.QuietSteps = min(total.QuietSteps, leak.QuietSteps)
 	}
 	taken := total.Gained
 	if h.Partial && total.Site.Known() {
@@ -83,4 +84,20 @@ func (h *History) Leaked() (total Growth, material bool) {
 	}
 	tookMuch := taken >= MaterialBytes && units.Share(taken, h.PeakAllocated) >= MaterialShare
 	return total, total.PerStep >= MaterialRate || tookMuch
+}
+
+// KeepsCaches holds when little leaks but key-value caches. A kept graph holds them too, among its activations.
+func (h *History) KeepsCaches() bool {
+	const leastShare = 0.9
+	total, _ := h.Leaked()
+	if total.PerStep == 0 {
+		return false
+	}
+	var caches int64
+	for _, leak := range h.Leaks {
+		if leak.OfCaches {
+			caches += leak.PerStep
+		}
+	}
+	return units.Share(caches, total.PerStep) >= leastShare
 }

@@ -165,7 +165,7 @@ func (f facts) with(report *analyze.Report) facts {
 	for _, finding := range report.Findings {
 		f.Findings = append(f.Findings, finding.Code)
 	}
-	f.KeepsCaches = report.Case.History != nil && report.Case.History.KeepsCaches
+	f.KeepsCaches = report.Case.History.KeepsCaches()
 	if failure := report.Case.Failure; failure != nil {
 		f.Room, f.Need, f.Requested = failure.RoomAtLeast(), failure.Needed(), failure.Requested
 	}

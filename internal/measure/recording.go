@@ -103,7 +103,7 @@ func (m *Measured) measureHistory() {
 	e.History.HeldApart = apart.Private + apart.OtherStreams
 	e.Caught = t.CaughtErrors(e.Card.Capacity)
 	m.Leaks = leak.Find(t, e.History)
-	e.History.KeepsGraph, e.History.KeepsCaches = m.Leaks.KeepsGraph(), m.Leaks.KeepsCaches()
+	e.History.KeepsGraph = m.Leaks.KeepsGraph() && !e.History.KeepsCaches()
 	e.History.Rise = need.Rise(t)
 }
 

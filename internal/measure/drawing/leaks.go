@@ -42,7 +42,7 @@ func leakLines(m *measure.Measured, stacks *Stacks) []LeakLine {
 	lines, t, leaks := []LeakLine{}, m.Timeline, m.Evidence.History.Leaks
 	for i, line := range m.Leaks.Lines[:min(len(m.Leaks.Lines), mostLeakLines)] {
 		lines = append(lines, siteLine(m, line))
-		lines[i].Keeper, lines[i].Stack = keeperOf(m, leaks[i]), leakedStack(t, line, stacks)
+		lines[i].Keeper, lines[i].Stack = keeperOf(m, line.Growth), leakedStack(t, line, stacks)
 	}
 	// The trace keeps only the latest events, and the job's own floor may show the start.
 	floor := t.Device.Floor

@@ -59,6 +59,9 @@ func Find(t *timeline.Timeline, history *evidence.History) Search {
 		s = Search{}
 	}
 	nameHolders(t, history.Leaks)
+	for i := range s.Lines {
+		s.Lines[i].Holder = history.Leaks[i].Holder
+	}
 	history.Leaks = joinAlike(history.Leaks)
 	return s
 }
@@ -81,6 +84,7 @@ func joinAlike(leaks []evidence.Growth) (joined []evidence.Growth) {
 		joined[place].PerStep += leak.PerStep
 		joined[place].Held += leak.Held
 		joined[place].Gained += leak.Gained
+		joined[place].QuietSteps = min(joined[place].QuietSteps, leak.QuietSteps)
 	}
 	slices.SortStableFunc(joined, func(a, b evidence.Growth) int { return cmp.Compare(b.PerStep, a.PerStep) })
 	return joined
@@ -136,7 +140,7 @@ func linesIn(t *timeline.Timeline, loop timeline.Loop, floors timeline.Floors, u
 		if wasFreedSince(growth, liveAtEnd[id]) {
 			continue
 		}
-		growth.Site = t.Sites[id]
+		growth.Site, growth.OfCaches = t.Sites[id], site.Traits&stack.KVCache != 0
 		if t.OlderBlocks == 0 && holdsFewBlocks(site, loop) {
 			// The trace saw it all, so what the line held from the first step on is no part of the leak.
 			growth.Held = growth.Gained
@@ -240,27 +244,16 @@ func likelyKeeper(t *timeline.Timeline, growth evidence.Growth) stack.Site {
 
 // KeepsGraph reports whether most of the leak comes from several lines inside module calls: a kept autograd graph.
 func (s *Search) KeepsGraph() bool {
-	lines, areMost := s.linesWith(stack.ModuleCall)
-	return lines > 1 && areMost && !s.KeepsCaches()
-}
-
-// KeepsCaches reports whether most of the leak is key-value caches.
-func (s *Search) KeepsCaches() bool {
-	_, areMost := s.linesWith(stack.KVCache)
-	return areMost
-}
-
-// linesWith counts the leaking lines that have a trait, and says whether they make most of the leak.
-func (s *Search) linesWith(trait stack.Trait) (lines int, areMost bool) {
-	var theirs, all int64
+	var inside, all int64
+	lines := 0
 	for _, line := range s.Lines {
 		all += line.PerStep
-		if line.Traits&trait != 0 {
-			theirs += line.PerStep
+		if line.Traits&stack.ModuleCall != 0 {
+			inside += line.PerStep
 			lines++
 		}
 	}
-	return lines, theirs > all/2
+	return lines > 1 && inside > all/2
 }
 
 // Leaked reports whether a piece is from a leaking site and was never let go of while the job worked.

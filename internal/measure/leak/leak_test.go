@@ -157,6 +157,29 @@ func TestALeakThatBeginsLateCountsOnlyItsOwnSteps(t *testing.T) {
 	}
 }
 
+func TestLeaksTogetherBeginWithTheFirst(t *testing.T) {
+	leaked, _ := historyOf(t, 100, func(s *store, step int) {
+		if s.keep(2 * mib); step >= 90 {
+			s.keepFrom(20*mib, testkit.Line(21))
+		}
+	}).Leaked()
+	if leaked.QuietSteps != 0 || leaked.PerStep != 22*mib {
+		t.Errorf("got %+v", leaked)
+	}
+}
+
+func TestCachesAmongAGraphsActivationsAreNotWhatIsKept(t *testing.T) {
+	for activations, want := range map[int64]bool{mib: true, 20 * mib: false} {
+		history := historyOf(t, 20, func(s *store, _ int) {
+			s.keepCaches(32, mib)
+			s.keepFrom(activations, testkit.Line(10).Forward(51))
+		})
+		if history.KeepsCaches() != want {
+			t.Errorf("beside %d bytes a step, want %v", activations, want)
+		}
+	}
+}
+
 func TestTwoLinesOfALibrarysMethodAreOneLeak(t *testing.T) {
 	const file = "server/cache.py"
 	keys, values := testkit.Line(20).Installed(file, "update"), testkit.Line(20).Installed(file, "update")
