@@ -51,18 +51,17 @@ func risesInEvaluation(c *Case) bool {
 }
 
 func leakRules(leaks Condition) (rules []Rule) {
-	rules = []Rule{{When: keepsCaches, Offer: dropCaches}}
 	for _, held := range holderRemedies {
-		// A cache is an object, and cannot be moved or copied as a tensor can.
-		when := All(heldIn(held.kind), Not(keepsCaches))
-		rules = append(rules, Rule{When: when, Offer: held.remedy, Values: holderName})
+		rules = append(rules, Rule{When: heldIn(held.kind), Offer: held.remedy, Values: holderName})
 	}
-	rules = append(rules, Only(All(holderUnknown, Not(keepsCaches)), []Rule{
+	rules = append(rules, Only(holderUnknown, []Rule{
 		{When: All(keepsGraph, Not(Shows(stack.Backward))), Offer: dropGraphInInference},
 		{When: All(keepsGraph, Shows(stack.Backward)), Offer: dropGraph},
 		{When: risesInEvaluation, Offer: dropResults},
 		{When: All(Not(keepsGraph), Not(risesInEvaluation)), Offer: findHolder, Values: SiteOf(judge.LeakCode)},
 	})...)
+	// A cache is an object, and cannot be moved or copied as a tensor can.
+	rules = append([]Rule{{When: keepsCaches, Offer: dropCaches}}, Only(Not(keepsCaches), rules)...)
 	// A framework that joins its evaluation outputs has a trap for that.
 	return Only(All(leaks, InPyTorch, Not(At(stack.EvalOutputConcat), leakHasACause)), rules)
 }

@@ -64,6 +64,15 @@ func (g Growth) Unit() string {
 	return "step"
 }
 
+// Add takes in another leak. Together they begin with the earlier, and keep this one's site.
+func (g *Growth) Add(other Growth) {
+	g.Holder = cmp.Or(g.Holder, other.Holder)
+	g.PerStep += other.PerStep
+	g.Gained += other.Gained
+	g.Held += other.Held
+	g.QuietSteps = min(g.QuietSteps, other.QuietSteps)
+}
+
 // Leaked adds up a history's leaks. It is material by its rate, or by what it has taken.
 func (h *History) Leaked() (total Growth, material bool) {
 	if h == nil || len(h.Leaks) == 0 {
@@ -72,11 +81,7 @@ func (h *History) Leaked() (total Growth, material bool) {
 	first := h.Leaks[0]
 	total = Growth{Site: first.Site, Steps: first.Steps, QuietSteps: first.QuietSteps, Later: first.Later}
 	for _, leak := range h.Leaks {
-		total.Holder = cmp.Or(total.Holder, leak.Holder)
-		total.PerStep += leak.PerStep
-		total.Gained += leak.Gained
-		total.Held += leak.Held
-		total.QuietSteps = min(total.QuietSteps, leak.QuietSteps)
+		total.Add(leak)
 	}
 	taken := total.Gained
 	if h.Partial && total.Site.Known() {

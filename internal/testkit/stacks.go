@@ -36,3 +36,14 @@ func (s Stack) Backward() Stack { return s.Installed("torch/autograd/__init__.py
 func (s Stack) Optimizer(module, function string) Stack {
 	return s.Installed("torch/optim/"+module+".py", "step").Installed("torch/optim/"+module+".py", function)
 }
+
+// TwoLinesOfAMethod are in an installed class, which only source, once added to a table of stacks, names.
+func TwoLinesOfAMethod() (first, second Stack, source []stack.SourceLine) {
+	const file = "server/cache.py"
+	first, second = Line(20).Installed(file, "update"), Line(20).Installed(file, "update")
+	second[0].Line++
+	return first, second, []stack.SourceLine{
+		{File: first[0].File, Line: first[0].Line, Class: "Cache"},
+		{File: second[0].File, Line: second[0].Line, Class: "Cache"},
+	}
+}

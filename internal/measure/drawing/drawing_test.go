@@ -9,7 +9,6 @@ import (
 	"gpumem/internal/measure/timeline"
 	"gpumem/internal/snapshot"
 	"gpumem/internal/testkit"
-	"gpumem/internal/trace/stack"
 	"gpumem/internal/units"
 )
 
@@ -29,19 +28,14 @@ func TestEveryRecordingsDrawingAgreesWithItsTrace(t *testing.T) {
 }
 
 func TestLeaksThatAReportJoinsAreStillDrawnLineByLine(t *testing.T) {
-	const file = "server/cache.py"
-	keys, values := testkit.Line(20).Installed(file, "update"), testkit.Line(20).Installed(file, "update")
-	values[0].Line++
+	keys, values, inClass := testkit.TwoLinesOfAMethod()
 	job := testkit.NewJob()
 	for range 20 {
 		job.Alloc(2*units.MiB, keys)
 		job.Alloc(2*units.MiB, values)
 		job.EndStep()
 	}
-	job.Recording.Stacks.AddSource([]stack.SourceLine{
-		{File: keys[0].File, Line: keys[0].Line, Class: "Cache"},
-		{File: values[0].File, Line: values[0].Line, Class: "Cache"},
-	})
+	job.Recording.Stacks.AddSource(inClass)
 	m := measure.Recording(job.Timeline(t), units.Card{})
 	drawn := Of(m, Wanted{Points: 100, Page: true})
 	if len(m.Evidence.History.Leaks) != 1 || len(drawn.Series.Leaks) != 2 {

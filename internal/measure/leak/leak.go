@@ -76,15 +76,11 @@ func joinAlike(leaks []evidence.Growth) (joined []evidence.Growth) {
 	places := map[wording]int{}
 	for _, leak := range leaks {
 		key := wording{leak.Site.File, leak.Site.String(), leak.Holder, leak.Later}
-		place, isKnown := places[key]
-		if !isKnown {
+		if place, isKnown := places[key]; isKnown {
+			joined[place].Add(leak)
+		} else {
 			places[key], joined = len(joined), append(joined, leak)
-			continue
 		}
-		joined[place].PerStep += leak.PerStep
-		joined[place].Held += leak.Held
-		joined[place].Gained += leak.Gained
-		joined[place].QuietSteps = min(joined[place].QuietSteps, leak.QuietSteps)
 	}
 	slices.SortStableFunc(joined, func(a, b evidence.Growth) int { return cmp.Compare(b.PerStep, a.PerStep) })
 	return joined

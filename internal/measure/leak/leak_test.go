@@ -181,13 +181,7 @@ func TestCachesAmongAGraphsActivationsAreNotWhatIsKept(t *testing.T) {
 }
 
 func TestTwoLinesOfALibrarysMethodAreOneLeak(t *testing.T) {
-	const file = "server/cache.py"
-	keys, values := testkit.Line(20).Installed(file, "update"), testkit.Line(20).Installed(file, "update")
-	values[0].Line++
-	inClass := []stack.SourceLine{
-		{File: keys[0].File, Line: keys[0].Line, Class: "Cache"},
-		{File: values[0].File, Line: values[0].Line, Class: "Cache"},
-	}
+	keys, values, inClass := testkit.TwoLinesOfAMethod()
 	for want, source := range map[int][]stack.SourceLine{1: inClass, 2: nil} {
 		history := historyOf(t, 20, func(s *store, _ int) {
 			s.keepFrom(2*mib, keys)
